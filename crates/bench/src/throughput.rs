@@ -1,0 +1,61 @@
+//! Callers in a closed loop: each starts its next run when its last has ended.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use sagaline::Engine;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use crate::sagas::{self, Shape, Work};
+use crate::{Settings, rounded};
+
+const WARM_UP: Duration = Duration::from_millis(500);
+
+static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
+
+pub async fn measure(store: &Path, shape: Shape, steps: u64, callers: usize, settings: &Settings) -> Result<Value> {
+    // Keys go on from the clock, so that none is met again in a store that is kept.
+    NEXT_KEY.fetch_max(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64, Relaxed);
+    let engine = sagas::open(store).await?;
+    let (work, random_keys) = (Work { steps, value_bytes: settings.value_bytes }, settings.random_keys);
+    closed_loop(&engine, Shape::Seq, Work { steps: 3, value_bytes: 0 }, 16, WARM_UP, random_keys).await?;
+    let start = Instant::now();
+    let mut times_ms = closed_loop(&engine, shape, work, callers, settings.span, random_keys).await?;
+    let per_s = times_ms.len() as f64 / start.elapsed().as_secs_f64();
+    engine.shutdown().await;
+    times_ms.sort_by(f64::total_cmp);
+    let percentile = |percent: usize| rounded(times_ms[times_ms.len() * percent / 100]);
+    let mean_ms = rounded(times_ms.iter().sum::<f64>() / times_ms.len() as f64);
+    Ok(json!({ "per_s": rounded(per_s), "mean_ms": mean_ms, "p50_ms": percentile(50), "p99_ms": percentile(99) }))
+}
+
+async fn closed_loop(
+    engine: &Engine,
+    shape: Shape,
+    work: Work,
+    callers: usize,
+    span: Duration,
+    random_keys: bool,
+) -> Result<Vec<f64>> {
+    let start = Instant::now();
+    let caller = |_| {
+        let (engine, scramble) = (engine.clone(), RandomState::new());
+        async move {
+            let mut times_ms = Vec::new();
+            while times_ms.is_empty() || start.elapsed() < span {
+                let number = NEXT_KEY.fetch_add(1, Relaxed);
+                let key = format!("{:016x}", if random_keys { scramble.hash_one(number) } else { number });
+                let called = Instant::now();
+                shape.call(&engine, work, key).await?;
+                times_ms.push(called.elapsed().as_secs_f64() * 1e3);
+            }
+            Ok(times_ms)
+        }
+    };
+    let times: Result<Vec<_>> = (0..callers).map(caller).collect::<JoinSet<_>>().join_all().await.into_iter().collect();
+    Ok(times?.concat())
+}

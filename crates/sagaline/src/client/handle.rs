@@ -1,0 +1,152 @@
+//! Reads and waits for one run.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{CallError, CallErrorKind, Client, Trail};
+use crate::journal::{Ending, Json, Plain, Record, RunId, Status};
+use crate::saga::Value;
+use crate::store::{Event, Rows, RunInfo};
+
+/// One run. Dropping the handle does nothing to it.
+pub struct RunHandle<O> {
+    pub(super) client: Client,
+    pub(super) id: RunId,
+    pub(super) deduplicated: bool,
+    /// Known if the run ended in the call that made this handle.
+    pub(super) ending: Option<Arc<Ending>>,
+    pub(super) output: PhantomData<fn() -> O>,
+}
+
+impl<O> RunHandle<O> {
+    pub(super) fn new(client: Client, id: RunId) -> Self {
+        Self { client, id, deduplicated: false, ending: None, output: PhantomData }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> RunId {
+        self.id
+    }
+
+    /// Whether the call that gave this handle attached to an earlier run with the same key.
+    pub fn deduplicated(&self) -> bool {
+        self.deduplicated
+    }
+
+    /// Waits for the run to end, on whichever worker, and gives its output. Any other ending is an error, and so
+    /// is a run that is stuck, although that may yet go on.
+    pub async fn result(&self) -> Result<O, CallError>
+    where
+        O: Value,
+    {
+        let ending = match &self.ending {
+            Some(ending) => ending.clone(),
+            None => Box::pin(self.until_ended()).await?,
+        };
+        if ending.status != Status::Completed {
+            return Err(CallError::ended(self.id, ending));
+        }
+        ending
+            .output
+            .decode()
+            .map_err(|problem| self.unreadable(format_args!("it completed, but its output does not decode: {problem}")))
+    }
+
+    /// Where the run is now.
+    pub async fn status(&self) -> Result<Status, CallError> {
+        Ok(self.info().await?.status)
+    }
+
+    /// The run as a list shows it.
+    pub async fn info(&self) -> Result<RunInfo, CallError> {
+        self.client.info(self.id).await
+    }
+
+    /// All that has happened in the run so far. Its `Display` is the trail as text.
+    pub async fn trail(&self) -> Result<Trail, CallError> {
+        let info = self.info().await?;
+        Ok(Trail::new(info, &self.client.worker().env.store.journal(self.id, Rows::All).await?))
+    }
+
+    /// The events that its close, and any repair, have queued. One of them is its lifecycle event.
+    pub async fn events(&self) -> Result<Vec<Event>, CallError> {
+        Ok(self.client.worker().env.store.events(self.id).await?)
+    }
+
+    pub(super) async fn until_ended(&self) -> Result<Arc<Ending>, CallError> {
+        let info = match self.until(|info| info.status.is_ended() || info.status == Status::Stuck).await? {
+            Rest::Ended(ending) => return Ok(ending),
+            Rest::Seen(info) => info,
+        };
+        if info.status == Status::Stuck {
+            return Err(self.stuck(&info));
+        }
+        // A repair's records may follow the ending of a failed run.
+        let rows = if info.status == Status::Failed { Rows::All } else { Rows::Last };
+        self.find(rows, |record| if let Record::Closed(ending) = record { Some(ending) } else { None }).await
+    }
+
+    pub(super) async fn until(&self, is_done: impl Fn(&RunInfo) -> bool) -> Result<Rest, CallError> {
+        loop {
+            // In this order, no change can fall between the two.
+            let told = self.client.worker().watchers.watch(self.id);
+            let info = self.info().await?;
+            if is_done(&info) {
+                return Ok(Rest::Seen(Box::new(info)));
+            }
+            let what = "had not ended when the engine shut down; it goes on in the next worker";
+            if let Some(ending) =
+                told.await.map_err(|_| CallError::of_run(CallErrorKind::ShutDown, self.id, None, what))?
+            {
+                return Ok(Rest::Ended(ending));
+            }
+        }
+    }
+
+    pub(super) async fn input(&self) -> Result<Json, CallError> {
+        self.find(Rows::First, |record| if let Record::Opened { input } = record { Some(input) } else { None }).await
+    }
+
+    async fn find<T>(&self, rows: Rows, pick: impl Fn(Record) -> Option<T>) -> Result<T, CallError> {
+        for row in self.client.worker().env.store.journal(self.id, rows).await?.iter().rev() {
+            if let Some(found) = row.decode().map_err(|problem| self.unreadable(problem))?.into_iter().find_map(&pick) {
+                return Ok(found);
+            }
+        }
+        Err(self.unreadable("a record is missing from its journal"))
+    }
+
+    pub(super) fn stuck(&self, info: &RunInfo) -> CallError {
+        let reason = Plain(info.reason.as_deref().unwrap_or_default());
+        CallError::of_run(CallErrorKind::Stuck, self.id, Some(info.status), format_args!("is stuck: {reason}"))
+    }
+
+    fn unreadable(&self, problem: impl fmt::Display) -> CallError {
+        CallError::of_run(
+            CallErrorKind::Store,
+            self.id,
+            None,
+            format_args!("cannot be read: {}", Plain(&problem.to_string())),
+        )
+    }
+}
+
+/// How a wait for a run came to an end.
+pub(super) enum Rest {
+    /// In this worker, just now.
+    Ended(Arc<Ending>),
+    Seen(Box<RunInfo>),
+}
+
+impl<O> Clone for RunHandle<O> {
+    fn clone(&self) -> Self {
+        Self { client: self.client.clone(), ending: self.ending.clone(), ..*self }
+    }
+}
+
+impl<O> fmt::Debug for RunHandle<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunHandle").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,247 @@
+//! From a call to a run that exists, or to the run that has its key.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::BoxFuture;
+
+use super::{CallError, CallErrorKind, Client, RunHandle};
+use crate::committer::Unwritten;
+use crate::journal::{Json, Plain, Record, RowBuffer, RunId, Timestamp};
+use crate::run::{Exit, Stage};
+use crate::saga::{Admitted, Rejected, Value};
+use crate::store::{Change, DEFAULT_TENANT, NewRun, Reply, RunWrite, Write};
+
+/// A call of [`Client::run`] that has not been made. Awaiting it gives the run's output.
+#[must_use = "nothing runs until this is awaited"]
+pub struct RunCall<O> {
+    request: Request,
+    output: PhantomData<fn() -> O>,
+}
+
+/// A call of [`Client::start`] that has not been made. Awaiting it gives the run's handle.
+#[must_use = "nothing is queued until this is awaited"]
+pub struct StartCall<O> {
+    pub(super) request: Request,
+    not_before: Option<SystemTime>,
+    output: PhantomData<fn() -> O>,
+}
+
+pub(super) struct Request {
+    client: Client,
+    pub about: NewRun,
+    input: Result<Json, Rejected>,
+}
+
+macro_rules! request_setters {
+    () => {
+        /// Makes the call safe to repeat. While a run of this saga and tenant with this key is unfinished or has
+        /// completed, the call attaches to it. The same key with other input is an error.
+        pub fn key(mut self, key: impl Into<String>) -> Self {
+            self.request.about.key = Some(key.into());
+            self
+        }
+
+        /// Whose run it is. A scoped client can name only its own tenant.
+        pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
+            self.request.about.tenant = tenant.into();
+            self
+        }
+
+        /// Who asked for the run.
+        pub fn actor(mut self, actor: impl Into<String>) -> Self {
+            self.request.about.actor = Some(actor.into());
+            self
+        }
+
+        /// Adds a small label, by which runs can be listed.
+        pub fn metadata(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+            self.request.about.metadata.insert(name.into(), value.into());
+            self
+        }
+    };
+}
+
+impl<O: Value> RunCall<O> {
+    pub(super) fn new(request: Request) -> Self {
+        Self { request, output: PhantomData }
+    }
+
+    request_setters!();
+
+    /// Waits as awaiting the call does, and gives the run's handle however it ended, or if it is stuck. Use it
+    /// for the run's id, its trail, or to learn that the call was [deduplicated](RunHandle::deduplicated).
+    pub async fn handle(self) -> Result<RunHandle<O>, CallError> {
+        let mut handle = self.request.check()?.execute().await?;
+        if handle.ending.is_none() {
+            handle.ending = handle.until_ended().await.map(Some).or_else(|error| match error.kind() {
+                CallErrorKind::Stuck => Ok(None),
+                _ => Err(error),
+            })?;
+        }
+        Ok(handle)
+    }
+}
+
+impl<O: Value> IntoFuture for RunCall<O> {
+    type Output = Result<O, CallError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.request.check()?.execute().await?.result().await })
+    }
+}
+
+impl<O> StartCall<O> {
+    pub(super) fn new(request: Request) -> Self {
+        Self { request, not_before: None, output: PhantomData }
+    }
+
+    request_setters!();
+
+    /// Keeps the run queued for this long.
+    pub fn delay(self, delay: Duration) -> Self {
+        let now = self.request.client.worker().env.host.now();
+        self.at(Timestamp::deadline(now, delay).into())
+    }
+
+    /// Keeps the run queued until this time.
+    pub fn at(self, time: SystemTime) -> Self {
+        Self { not_before: Some(time), ..self }
+    }
+}
+
+impl<O: Value> IntoFuture for StartCall<O> {
+    type Output = Result<RunHandle<O>, CallError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let not_before = self.not_before.map(|time| Timestamp::deadline(time, Duration::ZERO));
+        Box::pin(async move { self.request.check()?.queue(not_before).await })
+    }
+}
+
+impl Request {
+    pub fn new(client: &Client, saga: &str, admitted: Result<Admitted, Rejected>) -> Self {
+        let (input, key) = match admitted {
+            Ok(Admitted { input, derived_key }) => (Ok(input), derived_key),
+            Err(rejected) => (Err(rejected), None),
+        };
+        let caller = &client.caller;
+        let tenant = caller.tenant.as_deref().unwrap_or(DEFAULT_TENANT).to_owned();
+        let (actor, metadata) = (caller.actor.clone(), caller.metadata.clone());
+        let about = NewRun { saga: saga.to_owned(), tenant, key, actor, metadata, rerun_of: None };
+        Self { client: client.clone(), about, input }
+    }
+
+    fn check(self) -> Result<Checked, CallError> {
+        let Self { client, about, input } = self;
+        check_labels(&client, &about).map_err(CallError::invalid)?;
+        let input = input.map_err(|rejected| rejection(&client, &about.saga, rejected))?;
+        let env = &client.worker().env;
+        let id = RunId::new(env.now(), env.host.random());
+        Ok(Checked { client, id, about: Arc::new(about), input })
+    }
+}
+
+fn check_labels(client: &Client, about: &NewRun) -> Result<(), String> {
+    let limits = &client.worker().env.limits;
+    limits.check_name("saga name", &about.saga)?;
+    limits.check_name("tenant", &about.tenant)?;
+    about.key.iter().try_for_each(|key| limits.check_name("key", key))?;
+    about.actor.iter().try_for_each(|actor| limits.check_name("actor", actor))?;
+    about.metadata.keys().try_for_each(|name| limits.check_name("metadata name", name))?;
+    let bytes: usize = about.metadata.iter().map(|(name, value)| name.len() + value.len()).sum();
+    if bytes > limits.metadata_bytes {
+        return Err(format!(
+            "{bytes} bytes of metadata is over the limit of {} (`metadata_bytes`)",
+            limits.metadata_bytes
+        ));
+    }
+    match client.caller.tenant.as_ref().filter(|own| **own != about.tenant) {
+        Some(own) => Err(format!("this client is confined to the tenant `{}`", Plain(own))),
+        None => Ok(()),
+    }
+}
+
+fn rejection(client: &Client, saga: &str, rejected: Rejected) -> CallError {
+    let saga = Plain(saga);
+    let problem = match rejected {
+        Rejected::Invalid(problem) => return CallError::bad_input(saga, problem),
+        Rejected::OtherTypes => format!("the saga `{saga}` is registered with other types"),
+        Rejected::Unknown => {
+            format!("the saga `{saga}` is not registered; this engine knows {:?}", client.worker().sagas())
+        }
+    };
+    CallError::new(CallErrorKind::UnknownSaga, problem)
+}
+
+struct Checked {
+    client: Client,
+    id: RunId,
+    about: Arc<NewRun>,
+    input: Json,
+}
+
+impl Checked {
+    async fn execute<O>(self) -> Result<RunHandle<O>, CallError> {
+        let worker = self.client.worker();
+        if !worker.env.sagas.knows(&self.about.saga) {
+            return Err(rejection(&self.client, &self.about.saga, Rejected::Unknown));
+        }
+        let slot = worker.slot().await.ok_or_else(CallError::shut_down)?;
+        let exit = worker.open(self.id, self.about.clone(), self.input.clone(), slot).await;
+        let ending = match exit.unwrap_or(Exit::Unwritten(Unwritten::Closed)) {
+            Exit::Ended(ending) => Some(ending),
+            Exit::Parked(_) | Exit::Requeued | Exit::AtRest => None,
+            Exit::Duplicate(holder) => return Box::pin(self.attach(holder)).await,
+            // Whether or not it was opened, opening it under the same id leaves exactly one.
+            Exit::Unwritten(Unwritten::Lost) => return Box::pin(self.open_queued(None)).await,
+            Exit::Unwritten(unwritten) => return Err(CallError::from(unwritten).about(self.id)),
+        };
+        Ok(RunHandle { ending, ..RunHandle::new(self.client, self.id) })
+    }
+
+    async fn queue<O>(self, not_before: Option<Timestamp>) -> Result<RunHandle<O>, CallError> {
+        match self.client.worker().env.stage() {
+            Stage::Stopped => Err(CallError::shut_down()),
+            Stage::Open | Stage::Draining => self.open_queued(not_before).await,
+        }
+    }
+
+    async fn open_queued<O>(self, not_before: Option<Timestamp>) -> Result<RunHandle<O>, CallError> {
+        let worker = self.client.worker();
+        let now = worker.env.now();
+        let due = not_before.map_or(now, |time| time.max(now));
+        let mut records = RowBuffer::default();
+        records.push(&Record::Opened { input: self.input.clone() });
+        let (open, rows, change) =
+            (Some(self.about.clone()), records.into_rows(0, now.into()), Change::Queue(due.into()));
+        let write = RunWrite { open, rows, change: Some(change), ..RunWrite::new(self.id) };
+        match self.client.write(Write::Run(write)).await.map_err(|error| error.about(self.id))? {
+            Reply::Duplicate(holder) if holder != self.id => return Box::pin(self.attach(holder)).await,
+            _ if worker.env.sagas.knows(&self.about.saga) => worker.due.by(due),
+            _ => {}
+        }
+        Ok(RunHandle::new(self.client, self.id))
+    }
+
+    async fn attach<O>(self, holder: RunId) -> Result<RunHandle<O>, CallError> {
+        let handle = RunHandle { deduplicated: true, ..RunHandle::new(self.client.clone(), holder) };
+        let stored = handle.input().await?;
+        let env = &self.client.worker().env;
+        // A deploy may have given the type a field with a default, so the stored input is read as today's type.
+        let as_of_today = || env.sagas.admit_text(&self.about.saga, stored.text(), &env.limits);
+        if stored.same_value(&self.input) || as_of_today().is_ok_and(|stored| stored.input.same_value(&self.input)) {
+            return Ok(handle);
+        }
+        let key = Plain(self.about.key.as_deref().unwrap_or_default());
+        Err(CallError::of_run(
+            CallErrorKind::KeyConflict,
+            holder,
+            None,
+            format_args!("holds the key `{key}`, with other input"),
+        ))
+    }
+}

@@ -1,0 +1,263 @@
+//! Group commit. Whatever gathers while one batch is written goes out as the next, with no timer to fill it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore, oneshot};
+
+use crate::host::Host;
+use crate::journal::Timestamp;
+use crate::store::{Batch, Departure, Reply, Store, StoreError, StoreResult, WorkerId, Write};
+
+const BATCH_WRITES: usize = 4_096;
+const BATCH_BYTES: usize = 32 << 20;
+/// Each live run has one write queued at most. This bounds the rest.
+const CALLER_WRITES: usize = 2 * BATCH_WRITES;
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+pub(crate) type Committed = Result<Reply, Unwritten>;
+
+#[derive(Debug)]
+pub(crate) enum Unwritten {
+    /// The registration that the write was made under is over.
+    Lost,
+    Refused(String),
+    /// The committer has stopped. The write may have been applied.
+    Closed,
+}
+
+pub(crate) struct Committer {
+    host: Arc<dyn Host>,
+    store: Arc<dyn Store>,
+    pub lease: Duration,
+    /// `None` once it is closed.
+    queue: Mutex<Option<VecDeque<Queued>>>,
+    arrived: Notify,
+    room: Semaphore,
+    worker: AtomicI64,
+    lease_until: AtomicI64,
+    /// Since when the lease has been renewed on time.
+    steady_since: AtomicI64,
+    /// Told when the worker has had to register anew.
+    pub replaced: Notify,
+}
+
+struct Queued {
+    /// `None` only renews the lease.
+    write: Option<Write>,
+    ticket: Ticket,
+}
+
+struct Ticket {
+    /// A write that rests on owning a run is good for one registration only.
+    owner: Option<WorkerId>,
+    reply: oneshot::Sender<Committed>,
+}
+
+impl Committer {
+    pub async fn register(host: Arc<dyn Host>, store: Arc<dyn Store>, lease: Duration) -> StoreResult<Self> {
+        let (worker, now) = (new_worker_id(&*host), Timestamp::from(host.now()).millis());
+        store.register(worker, lease).await?;
+        Ok(Self {
+            host,
+            store,
+            lease,
+            queue: Mutex::new(Some(VecDeque::new())),
+            arrived: Notify::new(),
+            room: Semaphore::new(CALLER_WRITES),
+            worker: worker.into(),
+            lease_until: now.into(),
+            steady_since: now.into(),
+            replaced: Notify::new(),
+        })
+    }
+
+    pub fn worker(&self) -> WorkerId {
+        self.worker.load(SeqCst)
+    }
+
+    pub fn lease_left(&self) -> Duration {
+        Timestamp::from(self.lease_until.load(SeqCst)).since(self.host.now().into())
+    }
+
+    /// Whether others have had time to renew their leases since any trouble that held up ours.
+    pub fn is_steady(&self) -> bool {
+        let steady_for = Timestamp::from(self.host.now()).since(self.steady_since.load(SeqCst).into());
+        !self.lease_left().is_zero() && steady_for >= self.lease / 2
+    }
+
+    /// Queues a write of a worker, at once.
+    pub fn write_as(&self, owner: WorkerId, write: Write) -> Pending {
+        self.enqueue(Some(owner), Some(write))
+    }
+
+    pub fn renew_lease(&self, owner: WorkerId) -> Pending {
+        self.enqueue(Some(owner), None)
+    }
+
+    /// Queues a caller's write when there is room for it.
+    pub async fn write(&self, write: Write) -> Committed {
+        // Waiting would yield to other tasks now and then, and so spread a batch start over many commits.
+        let _room = match self.room.try_acquire() {
+            Ok(room) => room,
+            Err(_) => self.room.acquire().await.map_err(|_| Unwritten::Closed)?,
+        };
+        self.enqueue(None, Some(write)).await
+    }
+
+    fn enqueue(&self, owner: Option<WorkerId>, write: Option<Write>) -> Pending {
+        let (reply, pending) = oneshot::channel();
+        if let Some(queue) = &mut *self.queue.lock() {
+            queue.push_back(Queued { write, ticket: Ticket { owner, reply } });
+        }
+        self.arrived.notify_one();
+        Pending(pending)
+    }
+
+    /// Drops what is queued. `serve` ends after the batch in flight.
+    pub fn close(&self) {
+        let dropped = self.queue.lock().take();
+        drop(dropped);
+        self.arrived.notify_one();
+    }
+
+    pub async fn serve(&self) {
+        let mut last_batch = 0;
+        // Halves of a refused batch. The last comes first.
+        let mut groups: Vec<Vec<Queued>> = Vec::new();
+        loop {
+            let group = match groups.pop() {
+                Some(group) => group,
+                None => match self.gather().await {
+                    Some(group) => group,
+                    None => break,
+                },
+            };
+            self.commit(group, &mut last_batch, &mut groups).await;
+        }
+        let _ = self.persist(|| self.store.remove(self.worker(), Departure::Left)).await;
+    }
+
+    async fn gather(&self) -> Option<Vec<Queued>> {
+        loop {
+            {
+                let mut queue = self.queue.lock();
+                let queue = queue.as_mut()?;
+                let mut bytes = 0;
+                let fits = |queued: &&Queued| {
+                    let has_room = bytes < BATCH_BYTES;
+                    bytes += queued.write.as_ref().map_or(0, Write::bytes);
+                    has_room
+                };
+                if let count @ 1.. = queue.iter().take(BATCH_WRITES).take_while(fits).count() {
+                    return Some(queue.drain(..count).collect());
+                }
+            }
+            self.arrived.notified().await;
+        }
+    }
+
+    async fn commit(&self, group: Vec<Queued>, last_batch: &mut i64, again: &mut Vec<Vec<Queued>>) {
+        let worker = self.worker();
+        let (mut writes, mut tickets, mut renewals) = (Vec::new(), Vec::new(), Vec::new());
+        for Queued { write, ticket } in group {
+            match write {
+                _ if ticket.owner.is_some_and(|owner| owner != worker) => ticket.answer(Err(Unwritten::Lost)),
+                None => renewals.push(ticket),
+                Some(write) => {
+                    writes.push(write);
+                    tickets.push(ticket);
+                }
+            }
+        }
+        let batch = Arc::new(Batch { worker, number: *last_batch + 1, lease: self.lease, writes });
+        let sent_at = self.host.now().into();
+        let trouble = match self.persist(|| self.store.commit(batch.clone())).await {
+            Ok(replies) => {
+                *last_batch += 1;
+                self.note_renewal(sent_at);
+                tickets.into_iter().zip(replies).for_each(|(ticket, reply)| ticket.answer(Ok(reply)));
+                return renewals.into_iter().for_each(|ticket| ticket.answer(Ok(Reply::Done)));
+            }
+            Err(trouble) => trouble,
+        };
+        let writes = Arc::unwrap_or_clone(batch).writes.into_iter().map(Some).chain(std::iter::repeat(None));
+        let rejoined = tickets.into_iter().chain(renewals).zip(writes);
+        let mut group: Vec<_> = rejoined.map(|(ticket, write)| Queued { write, ticket }).collect();
+        match trouble {
+            StoreError::Fenced => {
+                self.register_anew().await;
+                *last_batch = 0;
+                again.push(group);
+            }
+            // It is closed, and nobody knows whether the batch was applied.
+            StoreError::Unavailable(_) => again.clear(),
+            // Halving finds the write at fault, so that the others go through.
+            _ if group.len() > 1 => again.extend([group.split_off(group.len() / 2), group]),
+            refusal => {
+                group.into_iter().for_each(|one| one.ticket.answer(Err(Unwritten::Refused(refusal.to_string()))))
+            }
+        }
+    }
+
+    fn note_renewal(&self, sent_at: Timestamp) {
+        if self.lease_left() < self.lease / 2 {
+            self.steady_since.store(Timestamp::from(self.host.now()).millis(), SeqCst);
+        }
+        self.lease_until.store(Timestamp::deadline(sent_at.into(), self.lease).millis(), SeqCst);
+    }
+
+    async fn register_anew(&self) {
+        tracing::warn!("this worker lost its lease; it lets go of its runs and registers anew");
+        let worker = new_worker_id(&*self.host);
+        let old = self.worker.swap(worker, SeqCst);
+        self.lease_until.store(0, SeqCst);
+        self.replaced.notify_one();
+        let _ = self.persist(|| self.store.remove(old, Departure::Left)).await;
+        while let Err(StoreError::Refused(_)) = self.persist(|| self.store.register(worker, self.lease)).await {
+            self.host.sleep(LONGEST_PAUSE).await;
+        }
+    }
+
+    /// Repeats an operation for as long as the store is unavailable.
+    pub async fn persist<T, F: Future<Output = StoreResult<T>>>(&self, operation: impl Fn() -> F) -> StoreResult<T> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match operation().await {
+                Err(error @ StoreError::Unavailable(_)) if self.queue.lock().is_some() => {
+                    tracing::warn!(%error, "waiting for the store");
+                }
+                other => return other,
+            }
+            self.host.sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+impl Ticket {
+    fn answer(self, reply: Committed) {
+        // A caller may have stopped waiting.
+        let _ = self.reply.send(reply);
+    }
+}
+
+fn new_worker_id(host: &dyn Host) -> WorkerId {
+    host.random() as i64 & i64::MAX
+}
+
+/// A queued write. Dropping this does not take it back.
+pub(crate) struct Pending(oneshot::Receiver<Committed>);
+
+impl Future for Pending {
+    type Output = Committed;
+
+    fn poll(mut self: std::pin::Pin<&mut Self>, cx: &mut std::task::Context<'_>) -> std::task::Poll<Committed> {
+        self.0.poll_unpin(cx).map(|reply| reply.unwrap_or(Err(Unwritten::Closed)))
+    }
+}

@@ -1,0 +1,155 @@
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::client::{CallError, CallErrorKind, Client};
+use crate::committer::Committer;
+use crate::host::{Host, Tokio};
+use crate::limits::Limits;
+use crate::run::Env;
+use crate::saga::{Cx, Registry, Result, Retry, Saga, Value};
+use crate::store::{Sqlite, SqliteOptions, Store, Write};
+use crate::worker::Worker;
+
+const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+const LONGEST_LEASE: Duration = Duration::from_secs(86_400);
+
+/// One worker on one store. It dereferences to a [`Client`] that sees every tenant.
+///
+/// Clones share the worker. Dropping the last engine, client and handle starts a shutdown and does not wait for it.
+#[derive(Clone)]
+pub struct Engine(Client);
+
+impl Engine {
+    /// `app` is whatever the sagas need, such as HTTP clients and pools. Bodies and undos get it as an `Arc`.
+    pub fn builder<A: Send + Sync + 'static>(app: A) -> Builder<A> {
+        Builder {
+            app: Arc::new(app),
+            sagas: Registry::default(),
+            registered_twice: None,
+            limits: Limits::default(),
+            host: Arc::new(Tokio),
+            lease: Duration::from_secs(6),
+            grace: Duration::from_secs(10),
+        }
+    }
+
+    /// A client that starts runs for this tenant, and can neither see nor touch those of any other.
+    pub fn tenant(&self, tenant: impl Into<String>) -> Client {
+        self.0.scoped_to(tenant.into())
+    }
+
+    /// Starts nothing new, gives attempts in flight the [grace period](Builder::shutdown_grace) to finish, and
+    /// leaves all unfinished runs for the next worker to resume at once. Nothing is cancelled.
+    pub async fn shutdown(&self) {
+        self.0.worker().request_stop();
+        self.0.worker().until_stopped().await;
+    }
+}
+
+impl Deref for Engine {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine").field("sagas", &self.0.worker().sagas()).finish_non_exhaustive()
+    }
+}
+
+/// Gathers an engine's sagas and settings.
+#[must_use = "a builder does nothing until it is opened"]
+pub struct Builder<A> {
+    app: Arc<A>,
+    sagas: Registry,
+    registered_twice: Option<&'static str>,
+    limits: Limits,
+    host: Arc<dyn Host>,
+    lease: Duration,
+    grace: Duration,
+}
+
+impl<A: Send + Sync + 'static> Builder<A> {
+    /// Registers a saga's body. The engine claims only runs of the sagas that it knows.
+    pub fn saga<I: Value, O: Value, F, Fut>(mut self, saga: Saga<I, O>, body: F) -> Self
+    where
+        F: Fn(Cx<A>, I) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<O>> + Send + 'static,
+    {
+        if !self.sagas.add(self.app.clone(), saga, body) {
+            self.registered_twice = Some(saga.name());
+        }
+        self
+    }
+
+    /// The policy of steps for which neither they nor their saga declare one.
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.sagas.retries.step = Some(retry);
+        self
+    }
+
+    /// The policy of undos for which neither they nor their saga declare one.
+    pub fn undo_retry(mut self, retry: Retry) -> Self {
+        self.sagas.retries.undo = Some(retry);
+        self
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// How long this worker may be silent before others take its runs: from 100 ms to a day, and 6 s by default.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// How long a shutdown waits for attempts in flight. It is 10 s by default.
+    pub fn shutdown_grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// Replaces the clock, the randomness and the way tasks are spawned.
+    pub fn host(self, host: Arc<dyn Host>) -> Self {
+        Self { host, ..self }
+    }
+
+    /// Opens a SQLite file, or `:memory:`. This creates and migrates it as needed, resumes unfinished runs, and
+    /// gives stuck ones another try with this code.
+    pub async fn open(self, location: impl AsRef<Path>) -> Result<Engine, CallError> {
+        self.check()?;
+        let store =
+            Sqlite::open(location, SqliteOptions { host: self.host.clone(), ..SqliteOptions::default() }).await?;
+        self.open_store(store).await
+    }
+
+    /// Like [`open`](Self::open), on a store that is open already.
+    pub async fn open_store(self, store: impl Store) -> Result<Engine, CallError> {
+        self.check()?;
+        let Self { sagas, limits, host, lease, grace, .. } = self;
+        let store: Arc<dyn Store> = Arc::new(store);
+        let committer = Committer::register(host.clone(), store.clone(), lease).await?;
+        let worker = Worker::start(Env { host, store, committer, limits, sagas, stage: 0.into() }, grace);
+        let client = Client::new(worker.clone());
+        client.write(Write::RetryStuck(worker.sagas())).await?;
+        worker.due.by(worker.env.now());
+        Ok(Engine(client))
+    }
+
+    fn check(&self) -> Result<(), CallError> {
+        let invalid = |problem| CallError::new(CallErrorKind::Invalid, problem);
+        if let Some(name) = self.registered_twice {
+            return Err(invalid(format!("the saga `{name}` is registered twice")));
+        } else if !(SHORTEST_LEASE..=LONGEST_LEASE).contains(&self.lease) {
+            return Err(invalid(format!("a lease must last from 100 ms to a day, not {:?}", self.lease)));
+        } else if self.limits.live_runs == 0 {
+            return Err(invalid("the limit `live_runs` must be at least 1".to_owned()));
+        }
+        self.sagas.names().iter().try_for_each(|name| self.limits.check_name("saga name", name)).map_err(invalid)
+    }
+}

@@ -1,0 +1,179 @@
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, Failure, Json, Timestamp, Undos};
+
+/// An entry is one use of a verb. Entries are numbered in the order that they began.
+pub(crate) type EntryId = u32;
+/// A record's place in its journal.
+pub(crate) type Position = u32;
+pub(crate) type Name = Arc<str>;
+
+/// The entry that stands for the run's own scope.
+pub(crate) const ROOT: EntryId = 0;
+
+/// The stored form of these is the storage format.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Record {
+    Opened {
+        input: Json,
+    },
+    /// For a step, this is also the start of its first attempt.
+    Began {
+        scope: EntryId,
+        kind: Kind,
+        name: Name,
+    },
+    /// An entry that begins and succeeds at once.
+    Noted {
+        scope: EntryId,
+        kind: Kind,
+        name: Name,
+        value: Json,
+    },
+    Succeeded {
+        entry: EntryId,
+        #[serde(default, skip_serializing_if = "Json::is_null")]
+        value: Json,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        events: Vec<Emitted>,
+    },
+    /// The entry failed for good, and the body was told.
+    Failed {
+        entry: EntryId,
+        failure: Failure,
+    },
+    /// The body dropped the verb's future before it had an outcome.
+    Dropped {
+        entry: EntryId,
+        failure: Failure,
+    },
+    AttemptStarted {
+        entry: EntryId,
+    },
+    AttemptFailed {
+        entry: EntryId,
+        failure: Failure,
+        retry_at: Option<Timestamp>,
+    },
+    /// A deploy gave a recorded step an undo that it did not have.
+    UndosAdded {
+        entry: EntryId,
+        undos: Undos,
+    },
+    UndoStarted {
+        entry: EntryId,
+    },
+    UndoFailed {
+        entry: EntryId,
+        failure: Failure,
+        retry_at: Option<Timestamp>,
+    },
+    Undone {
+        entry: EntryId,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        events: Vec<Emitted>,
+    },
+    /// The one-way door: from here on nothing begins in this scope or below it.
+    Unwinding {
+        scope: EntryId,
+        cause: Failure,
+    },
+    Closed(Arc<Ending>),
+    RepairStarted {},
+    RepairEnded {},
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Scope,
+    Step(Undos),
+    Sleep { until: Timestamp },
+    Now,
+    Uuid,
+    Random,
+    Version,
+    Emit,
+}
+
+impl Kind {
+    /// Entries of the same word and name stand for each other in a replay. Step keys are made from it too.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Scope => "scope",
+            Self::Step(_) => "step",
+            Self::Sleep { .. } => "sleep",
+            Self::Now => "now",
+            Self::Uuid => "uuid",
+            Self::Random => "random",
+            Self::Version => "version",
+            Self::Emit => "event",
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Timestamp> {
+        if let Self::Sleep { until } = self { Some(*until) } else { None }
+    }
+
+    pub fn is_scope(&self) -> bool {
+        matches!(self, Self::Scope)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Emitted {
+    #[serde(rename = "type")]
+    pub event_type: Name,
+    pub payload: Json,
+}
+
+/// Records that one run wrote in one commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The row's place in its journal, from 0.
+    pub number: u32,
+    /// When it was handed to the committer. Stores keep whole milliseconds.
+    pub at: SystemTime,
+    /// A JSON array, in UTF-8. These are bytes so that a damaged row troubles only its own run.
+    pub records: Vec<u8>,
+}
+
+impl Row {
+    pub(crate) fn decode(&self) -> Result<Vec<Record>, String> {
+        serde_json::from_slice(&self.records).map_err(|error| format!("row {} cannot be read: {error}", self.number))
+    }
+}
+
+/// Records on their way into rows.
+#[derive(Clone, Default)]
+pub(crate) struct RowBuffer(Vec<Vec<u8>>);
+
+impl RowBuffer {
+    /// A row this large takes no further record, which keeps rows far below what databases allow.
+    const FULL_BYTES: usize = 256 << 10;
+
+    pub fn push(&mut self, record: &Record) {
+        let (row, separator) = match self.0.last_mut() {
+            Some(row) if row.len() < Self::FULL_BYTES => (row, b','),
+            _ => (self.0.push_mut(Vec::with_capacity(256)), b'['),
+        };
+        row.push(separator);
+        serde_json::to_writer(row, record).expect("records are valid JSON");
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn into_rows(self, first_number: u32, at: SystemTime) -> Vec<Row> {
+        let close = |(number, mut records): (u32, Vec<u8>)| {
+            records.push(b']');
+            Row { number, at, records }
+        };
+        (first_number..).zip(self.0).map(close).collect()
+    }
+}

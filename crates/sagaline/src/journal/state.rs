@@ -1,0 +1,264 @@
+//! The fold. Live runs, replays and trails all learn a run's state by applying its records here.
+
+use std::collections::HashMap;
+use std::iter;
+use std::sync::Arc;
+
+use super::step::Step;
+use super::{Emitted, Ending, EntryId, Failure, Json, Kind, Name, Plain, Position, ROOT, Record, Row};
+
+type Applied = Result<(), &'static str>;
+
+/// A tree of entries. A parent's id is always lower than its children's.
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    pub entries: Vec<Entry>,
+    pub input: Json,
+    pub ending: Option<Arc<Ending>>,
+    pub repairing: bool,
+    /// How many records were applied.
+    pub len: Position,
+    pub(super) unpublished: Vec<Unpublished>,
+    occurrences: HashMap<(EntryId, &'static str, Name), u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub scope: EntryId,
+    pub kind: Kind,
+    pub name: Name,
+    /// Counts the entries of this kind and name in its scope, from 1.
+    pub occurrence: u32,
+    pub began_at: Position,
+    pub outcome: Option<(Position, Outcome)>,
+    pub children: Vec<EntryId>,
+    pub unwinding: Option<(Position, Box<Failure>)>,
+    /// Stays at its default unless the entry is a step.
+    pub step: Step,
+}
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    Succeeded(Json),
+    Failed(Box<Failure>),
+    Dropped(Box<Failure>),
+}
+
+#[derive(Debug)]
+pub(super) struct Unpublished {
+    pub position: Position,
+    /// The scope that must succeed for it to go out. An undo's events have none.
+    pub scope: Option<EntryId>,
+    pub event: Emitted,
+}
+
+impl State {
+    /// Folds a whole journal. The error says how it is damaged.
+    pub fn fold(rows: &[Row]) -> Result<Self, String> {
+        let (state, damage) = Self::fold_readable(rows, |_, _, _| {});
+        damage.map_or(Ok(state), Err)
+    }
+
+    /// Folds a journal up to any damage, showing each record and the state before it to `visit`.
+    pub fn fold_readable(rows: &[Row], mut visit: impl FnMut(&Self, &Row, &Record)) -> (Self, Option<String>) {
+        let mut state = Self::default();
+        let folded = iter::zip(0.., rows).try_for_each(|(number, row)| {
+            if row.number != number {
+                return Err(format!("row {number} is missing"));
+            }
+            row.decode()?.into_iter().try_for_each(|record| {
+                visit(&state, row, &record);
+                state.apply(record).map_err(|problem| format!("in row {number}, {problem}"))
+            })
+        });
+        let damage = folded.err().or_else(|| state.entries.is_empty().then(|| "it has no records".to_owned()));
+        (state, damage)
+    }
+
+    pub fn apply(&mut self, record: Record) -> Applied {
+        if self.entries.is_empty() != matches!(record, Record::Opened { .. }) {
+            return Err("the run is not opened exactly once, by the first record");
+        }
+        match record {
+            Record::Opened { input } => {
+                self.input = input;
+                self.push(ROOT, Kind::Scope, Name::default());
+            }
+            Record::Began { scope, kind, name } => self.begin(scope, kind, name)?,
+            Record::Noted { scope, kind, name, mut value } => {
+                if kind == Kind::Emit {
+                    let event = Emitted { event_type: name.clone(), payload: std::mem::take(&mut value) };
+                    self.emit(Some(scope), vec![event]);
+                }
+                let entry = self.next_entry();
+                self.begin(scope, kind, name)?;
+                self.settle(entry, Outcome::Succeeded(value))?;
+            }
+            Record::Succeeded { entry, value, events } => {
+                self.settle(entry, Outcome::Succeeded(value))?;
+                self.emit(Some(self[entry].scope), events);
+            }
+            Record::Failed { entry, failure } => self.settle(entry, Outcome::Failed(Box::new(failure)))?,
+            Record::Dropped { entry, failure } => self.settle(entry, Outcome::Dropped(Box::new(failure)))?,
+            Record::AttemptStarted { entry } => self.step(entry)?.effect.start()?,
+            Record::AttemptFailed { entry, failure, retry_at } => self.step(entry)?.effect.fail(failure, retry_at)?,
+            Record::UndosAdded { entry, undos } => self.step(entry)?.undos = undos,
+            Record::UndoStarted { entry } => self.step(entry)?.undo.start()?,
+            Record::UndoFailed { entry, failure, retry_at } => self.step(entry)?.undo.fail(failure, retry_at)?,
+            Record::Undone { entry, events } => {
+                self.step(entry)?.undo.succeed()?;
+                self.emit(None, events);
+            }
+            Record::Unwinding { scope, cause } => {
+                let position = self.len;
+                if self.scope(scope)?.unwinding.replace((position, Box::new(cause))).is_some() {
+                    return Err("a scope unwinds twice");
+                }
+            }
+            Record::Closed(ending) => {
+                self.unpublished.clear();
+                if self.ending.replace(ending).is_some() {
+                    return Err("the run is closed twice");
+                }
+            }
+            Record::RepairStarted {} => {
+                self.repairing = true;
+                self.entries.iter_mut().for_each(|entry| entry.step.undo.renew());
+            }
+            Record::RepairEnded {} => {
+                self.repairing = false;
+                self.unpublished.clear();
+            }
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    pub fn next_entry(&self) -> EntryId {
+        self.entries.len() as EntryId
+    }
+
+    /// The entry, then the scopes around it, ending with the run's own.
+    pub fn lineage(&self, entry: EntryId) -> impl Iterator<Item = &Entry> {
+        iter::successors(Some(entry), |&id| (id != ROOT).then(|| self[id].scope)).map(|id| &self[id])
+    }
+
+    /// The first decision to unwind that covers this entry.
+    pub fn doom(&self, entry: EntryId) -> Option<(Position, &Failure)> {
+        let decisions = self.lineage(entry).filter_map(|entry| entry.unwinding.as_ref());
+        decisions.min_by_key(|(position, _)| *position).map(|(position, cause)| (*position, &**cause))
+    }
+
+    /// The entry and all below it, in no order.
+    pub fn subtree(&self, top: EntryId) -> Vec<EntryId> {
+        let mut found = vec![top];
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            found.extend(&self[id].children);
+            next += 1;
+        }
+        found
+    }
+
+    /// The names from the run's scope down to the entry. A repeat has its number, as in `reserve#2`.
+    pub fn path(&self, entry: EntryId) -> Vec<String> {
+        let mut path: Vec<String> = self.lineage(entry).map(Entry::label).collect();
+        path.pop();
+        path.reverse();
+        path
+    }
+
+    pub fn shown_path(&self, entry: EntryId) -> String {
+        self.path(entry).join(" / ")
+    }
+
+    /// Names an entry in a sentence.
+    pub fn describe(&self, entry: EntryId) -> String {
+        match entry {
+            ROOT => "the body".to_owned(),
+            _ => format!("{} `{}`", self[entry].kind.word(), Plain(&self.shown_path(entry))),
+        }
+    }
+
+    fn begin(&mut self, scope: EntryId, kind: Kind, name: Name) -> Applied {
+        let entry = self.next_entry();
+        self.scope(scope)?.children.push(entry);
+        self.push(scope, kind, name);
+        if let Kind::Step(undos) = self[entry].kind {
+            let step = self.step(entry)?;
+            step.undos = undos;
+            step.effect.start()?;
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, scope: EntryId, kind: Kind, name: Name) {
+        let occurrence = match self.entries.is_empty() {
+            true => 1,
+            false => *self.occurrences.entry((scope, kind.word(), name.clone())).and_modify(|n| *n += 1).or_insert(1),
+        };
+        let (began_at, children, step) = (self.len, Vec::new(), Step::default());
+        self.entries.push(Entry {
+            scope,
+            kind,
+            name,
+            occurrence,
+            began_at,
+            outcome: None,
+            children,
+            unwinding: None,
+            step,
+        });
+    }
+
+    fn settle(&mut self, id: EntryId, outcome: Outcome) -> Applied {
+        let entry = self.entries.get_mut(id as usize).filter(|_| id != ROOT).ok_or("an unknown entry ends")?;
+        if entry.outcome.is_some() {
+            return Err("an entry ends twice");
+        }
+        match (&entry.kind, &outcome) {
+            (Kind::Step(_), Outcome::Succeeded(_)) => entry.step.effect.succeed()?,
+            (Kind::Step(_), Outcome::Failed(failure) | Outcome::Dropped(failure)) => entry.step.effect.give_up(failure),
+            _ => {}
+        }
+        entry.outcome = Some((self.len, outcome));
+        Ok(())
+    }
+
+    fn emit(&mut self, scope: Option<EntryId>, events: Vec<Emitted>) {
+        let position = self.len;
+        self.unpublished.extend(events.into_iter().map(|event| Unpublished { position, scope, event }));
+    }
+
+    fn scope(&mut self, id: EntryId) -> Result<&mut Entry, &'static str> {
+        self.entries.get_mut(id as usize).filter(|entry| entry.kind.is_scope()).ok_or("an unknown scope is named")
+    }
+
+    fn step(&mut self, id: EntryId) -> Result<&mut Step, &'static str> {
+        let entry = self.entries.get_mut(id as usize).filter(|entry| matches!(entry.kind, Kind::Step(_)));
+        entry.map(|entry| &mut entry.step).ok_or("an unknown step is named")
+    }
+}
+
+impl Entry {
+    fn label(&self) -> String {
+        match self.occurrence {
+            1 => self.name.to_string(),
+            occurrence => format!("{}#{occurrence}", self.name),
+        }
+    }
+}
+
+impl std::ops::Index<EntryId> for State {
+    type Output = Entry;
+
+    fn index(&self, id: EntryId) -> &Entry {
+        &self.entries[id as usize]
+    }
+}
+
+impl std::ops::IndexMut<EntryId> for State {
+    fn index_mut(&mut self, id: EntryId) -> &mut Entry {
+        &mut self.entries[id as usize]
+    }
+}

@@ -1,0 +1,58 @@
+//! The one write that closes a run, or ends its repair, and queues its events.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Run;
+use super::core::Core;
+use crate::journal::{Ending, Failure, Json, Leftover, Record, RunId, Status};
+use crate::store::{Change, Event};
+
+/// Event types that start with this are the engine's.
+pub(crate) const LIFECYCLE_PREFIX: &str = "sagaline.";
+
+pub(super) struct Close {
+    pub record: Record,
+    pub events: Vec<Event>,
+    pub change: Change,
+    /// `None` for a repair.
+    pub ending: Option<Arc<Ending>>,
+}
+
+#[derive(Serialize)]
+struct Lifecycle<'a> {
+    run: RunId,
+    saga: &'a str,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'a Failure>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    standing: &'a [Leftover],
+}
+
+impl Run {
+    pub(super) fn prepare_close(&self, core: &Core, output: Json) -> Close {
+        let mut events: Vec<Event> = Vec::new();
+        let (mut previous, mut index) = (None, 0);
+        for (position, emitted) in core.state.events_to_publish() {
+            index = if previous.replace(position) == Some(position) { index + 1 } else { 0 };
+            let id = format!("{}-{position}-{index}", self.id);
+            events.push(Event { id, event_type: emitted.event_type.to_string(), payload: emitted.payload.clone() });
+        }
+        if core.state.ending.is_some() {
+            let change = Change::EndRepair { repaired: core.state.standing().is_empty() };
+            return Close { record: Record::RepairEnded {}, events, change, ending: None };
+        }
+        let ending = Arc::new(core.state.conclude(output));
+        let status = ending.status;
+        let (saga, key) = (&self.about.saga, self.about.key.as_deref());
+        let payload =
+            Lifecycle { run: self.id, saga, status, key, cause: ending.cause.as_ref(), standing: &ending.standing };
+        let event_type = [LIFECYCLE_PREFIX, "run.", status.as_str()].concat();
+        events.push(Event { id: format!("{}-end", self.id), event_type, payload: Json::of(&payload) });
+        Close { record: Record::Closed(ending.clone()), events, change: Change::Close(status), ending: Some(ending) }
+    }
+}

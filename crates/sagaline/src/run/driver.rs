@@ -1,0 +1,267 @@
+//! The task of one run. It polls the body, hands records to the committer whenever the body blocks, and lets go
+//! of the run when that ends, parks or is stuck.
+
+use std::future::poll_fn;
+use std::mem::take;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
+
+use super::core::Core;
+use super::{Run, Scope, Stage};
+use crate::committer::{Committed, Pending, Unwritten};
+use crate::journal::{Ending, Json, Position, ROOT, RowBuffer, RunId, Timestamp};
+use crate::store::{Change, Reply, RunWrite, Write};
+
+/// A wait shorter than this, plus the time that a replay would take, is spent in memory.
+const PARK_AFTER: Duration = Duration::from_secs(1);
+const REPLAY_PER_RECORD: Duration = Duration::from_micros(20);
+/// How often a body that wakes itself is polled before other tasks get their turn.
+const ROUNDS: usize = 32;
+
+/// How a run left this worker's memory.
+pub(crate) enum Exit {
+    Ended(Arc<Ending>),
+    /// It is due at this time, if at all.
+    Parked(Option<Timestamp>),
+    Requeued,
+    /// It is stuck, or its repair is over.
+    AtRest,
+    /// It was never opened, because this run holds its key.
+    Duplicate(RunId),
+    /// Its last write did not go through.
+    Unwritten(Unwritten),
+}
+
+/// Why the driver stops polling the body.
+enum Leave {
+    /// The last write is queued, and this is what it means if it goes through.
+    After(Pending, Exit),
+    Now(Exit),
+}
+
+struct Flush {
+    reply: Pending,
+    records: Position,
+    has_attempt_result: bool,
+}
+
+pub(crate) struct Driver {
+    run: Arc<Run>,
+    waker: Waker,
+    body: Option<BoxFuture<'static, Json>>,
+    /// What the body gave, once it has been unwound if need be.
+    output: Option<Json>,
+    rows_written: u32,
+    /// There is one write in flight at most, so a refused batch is split only between runs.
+    flush: Option<Flush>,
+    alarm: Option<(Timestamp, BoxFuture<'static, ()>)>,
+    /// Told when the run has shown that it is not what crashes workers.
+    progress: Option<oneshot::Sender<()>>,
+}
+
+impl Driver {
+    pub fn new(run: Arc<Run>, rows_written: u32, progress: Option<oneshot::Sender<()>>) -> Self {
+        let root = Scope { run: run.clone(), id: ROOT };
+        let input = take(&mut run.core.lock().state.input);
+        let body = run.env.sagas.body(&run.about.saga, root.clone(), input);
+        let (waker, body) = (Waker::from(run.waker.clone()), Some(root.run_root(body).boxed()));
+        Self { run, waker, body, output: None, rows_written, flush: None, alarm: None, progress }
+    }
+
+    pub async fn drive(mut self) -> Exit {
+        loop {
+            let (reply, exit) = match poll_fn(|task| self.poll(task)).await {
+                Leave::After(reply, exit) => (reply.await, exit),
+                Leave::Now(exit) => return exit,
+            };
+            match self.heed(reply) {
+                Break(instead) => return instead,
+                Continue(Some(Reply::Signalled)) => self.run.read_signals().await,
+                Continue(Some(_)) => {
+                    if let Exit::Parked(_) = exit {
+                        self.report_progress();
+                    }
+                    return exit;
+                }
+                Continue(None) => {}
+            }
+        }
+    }
+
+    fn poll(&mut self, task: &mut Context<'_>) -> Poll<Leave> {
+        self.run.waker.begin_poll(task.waker());
+        let leave = self.advance(task);
+        self.run.waker.end_poll();
+        leave.break_value().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    fn advance(&mut self, task: &mut Context<'_>) -> ControlFlow<Leave> {
+        self.poll_flush_and_alarm(task).map_break(Leave::Now)?;
+        if self.run.env.committer.worker() != self.run.owner {
+            return Break(Leave::Now(Exit::Unwritten(Unwritten::Lost)));
+        }
+        self.poll_body();
+        let run = self.run.clone();
+        let mut core = run.core.lock();
+        if self.flush.is_none() {
+            self.leave_if_due(&mut core)?;
+            self.start_flush(&mut core);
+        }
+        self.set_alarm(core.timers.lowest());
+        drop(core);
+        self.poll_flush_and_alarm(task).map_break(Leave::Now)
+    }
+
+    fn poll_flush_and_alarm(&mut self, task: &mut Context<'_>) -> ControlFlow<Exit> {
+        if self.alarm.take_if(|(_, alarm)| alarm.poll_unpin(task).is_ready()).is_some() {
+            self.run.core.lock().timers.open_to(self.run.env.now());
+            self.run.wake();
+        }
+        let Some(flush) = &mut self.flush else { return Continue(()) };
+        let Poll::Ready(reply) = flush.reply.poll_unpin(task) else { return Continue(()) };
+        let (records, has_attempt_result) = (flush.records, flush.has_attempt_result);
+        self.flush = None;
+        self.run.wake();
+        if self.heed(reply)?.is_some() {
+            if has_attempt_result {
+                self.report_progress();
+            }
+            let core = &mut *self.run.core.lock();
+            core.durable = records;
+            core.barrier.open_to(records);
+        }
+        Continue(())
+    }
+
+    /// `None` means that the store refused the records, and that the run is to be marked stuck without them.
+    fn heed(&self, reply: Committed) -> ControlFlow<Exit, Option<Reply>> {
+        match reply {
+            Ok(Reply::Duplicate(holder)) => Break(Exit::Duplicate(holder)),
+            Ok(reply) => Continue(Some(reply)),
+            Err(unwritten) => match (unwritten, &mut *self.run.core.lock()) {
+                (Unwritten::Refused(why), core) if core.durable > 0 && !core.gone => {
+                    core.stick(format!("the store refused its records: {why}; mend the store, then resume the run"));
+                    core.gone = true;
+                    Continue(None)
+                }
+                (unwritten, _) => Break(Exit::Unwritten(unwritten)),
+            },
+        }
+    }
+
+    fn poll_body(&mut self) {
+        self.run.waker.take_woken();
+        let Some(body) = self.body.as_mut().filter(|_| self.run.env.stage() != Stage::Stopped) else { return };
+        for round in 1..=ROUNDS {
+            if let Poll::Ready(output) = body.poll_unpin(&mut Context::from_waker(&self.waker)) {
+                (self.body, self.output) = (None, Some(output));
+                return;
+            }
+            if round == ROUNDS || !tokio::task::coop::has_budget_remaining() || !self.run.waker.take_woken() {
+                return;
+            }
+        }
+    }
+
+    fn leave_if_due(&mut self, core: &mut Core) -> ControlFlow<Leave> {
+        let stage = self.run.env.stage();
+        let is_quiet = core.attempts == 0 && !self.run.waker.is_woken();
+        let is_idle = is_quiet && core.busy_bodies == 0;
+        if is_idle && core.is_replaying() && stage == Stage::Open {
+            core.mismatch("the code waits for something that the run recorded in another order");
+        }
+        let until = core.timers.lowest();
+        let worth_parking = PARK_AFTER + REPLAY_PER_RECORD * core.state.len;
+        if let Some(reason) = core.stuck.clone().filter(|_| core.attempts == 0 || core.gone) {
+            tracing::error!("the run is stuck; its `reason` says why");
+            Break(self.leave(core, Change::Stick(reason), Exit::AtRest))
+        } else if self.output.is_some() {
+            self.close(core)
+        } else if stage == Stage::Stopped || (stage == Stage::Draining && is_quiet) {
+            Break(self.leave(core, Change::Queue(self.run.env.host.now()), Exit::Requeued))
+        } else if is_idle && until.is_none_or(|until| until.since(self.run.env.now()) > worth_parking) {
+            Break(self.leave(core, Change::Park(until.map(Into::into)), Exit::Parked(until)))
+        } else {
+            Continue(())
+        }
+    }
+
+    fn close(&mut self, core: &Core) -> ControlFlow<Leave> {
+        if core.state.doom(ROOT).is_some() && core.state.entries.iter().any(|entry| entry.step.owed().is_some()) {
+            // A cancel came between the body's return and the close.
+            let run = self.run.clone();
+            self.body = Some(Box::pin(async move { run.unwind(ROOT).map(|()| Json::default()).await }));
+            self.output = None;
+            self.run.wake();
+            return Continue(());
+        }
+        let close = self.run.prepare_close(core, self.output.clone().unwrap_or_default());
+        let mut records = core.unwritten.clone();
+        records.push(&close.record);
+        let write = RunWrite { events: close.events, ..self.last_write(core, records, close.change) };
+        Break(Leave::After(self.submit(write), close.ending.map_or(Exit::AtRest, Exit::Ended)))
+    }
+
+    fn leave(&self, core: &Core, change: Change, exit: Exit) -> Leave {
+        // A copy, since a signal may turn the write back.
+        let records = if core.may_write() { core.unwritten.clone() } else { RowBuffer::default() };
+        Leave::After(self.submit(self.last_write(core, records, change)), exit)
+    }
+
+    fn last_write(&self, core: &Core, records: RowBuffer, change: Change) -> RunWrite {
+        let if_signals = matches!(change, Change::Park(_) | Change::Close(_)).then_some(core.signals_seen);
+        RunWrite { change: Some(change), if_signals, ..self.write_of(records) }
+    }
+
+    fn start_flush(&mut self, core: &mut Core) {
+        if !core.unwritten.is_empty() && core.may_write() {
+            let write = self.write_of(take(&mut core.unwritten));
+            self.rows_written += write.rows.len() as u32;
+            let has_attempt_result = take(&mut core.attempt_ended);
+            self.flush = Some(Flush { reply: self.submit(write), records: core.state.len, has_attempt_result });
+        }
+    }
+
+    fn write_of(&self, records: RowBuffer) -> RunWrite {
+        let open = (self.rows_written == 0).then(|| self.run.about.clone());
+        let rows = records.into_rows(self.rows_written, self.run.env.host.now());
+        RunWrite { open, rows, ..RunWrite::new(self.run.id) }
+    }
+
+    fn submit(&self, write: RunWrite) -> Pending {
+        self.run.env.committer.write_as(self.run.owner, Write::Run(write))
+    }
+
+    fn set_alarm(&mut self, earliest: Option<Timestamp>) {
+        if self.alarm.as_ref().map(|(at, _)| *at) != earliest {
+            // The clock may be set while we sleep, so we look at it again now and then.
+            let sleep = |at: Timestamp| self.run.env.host.sleep(at.since(self.run.env.now()).min(PARK_AFTER));
+            self.alarm = earliest.map(|at| (at, sleep(at)));
+        }
+    }
+
+    fn report_progress(&mut self) {
+        if let Some(progress) = self.progress.take() {
+            let _ = progress.send(());
+        }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let undos: Vec<_> = {
+            let core = &mut *self.run.core.lock();
+            core.gone = true;
+            // They may hold the run, and so keep it in memory.
+            core.live.iter_mut().filter_map(|live| live.undo.take()).collect()
+        };
+        let _ = catch_unwind(AssertUnwindSafe(|| drop((self.body.take(), undos))));
+    }
+}

@@ -1,0 +1,114 @@
+//! One run in memory: its scopes, their replay and their unwinding. Nothing here knows SQL.
+//!
+//! A verb that must not go on, because the run is stuck or is being let go, stays pending for ever and is dropped
+//! with the body. That is why body code cannot catch engine trouble.
+
+mod attempts;
+mod close;
+mod core;
+mod driver;
+mod env;
+mod gate;
+mod key;
+mod scope;
+mod signal;
+mod step;
+mod unwind;
+mod verb;
+mod version;
+mod waker;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use self::core::Core;
+use crate::journal::{EntryId, Failure, Json, ROOT, Record, RunId, State};
+use crate::store::{NewRun, WorkerId};
+pub(crate) use attempts::{Job, Output, Role};
+pub(crate) use close::LIFECYCLE_PREFIX;
+pub(crate) use driver::{Driver, Exit};
+pub(crate) use env::{Env, Stage};
+pub(crate) use scope::Scope;
+pub(crate) use signal::Signal;
+pub(crate) use unwind::{UndoCode, UndoFn};
+use waker::RunWaker;
+
+pub(crate) struct Run {
+    pub env: Arc<Env>,
+    pub id: RunId,
+    pub about: Arc<NewRun>,
+    /// The registration under which this worker owns it.
+    owner: WorkerId,
+    /// Users' code never runs under this lock.
+    core: Mutex<Core>,
+    waker: Arc<RunWaker>,
+    /// Told whenever a scope starts to unwind.
+    doomed: Notify,
+}
+
+impl Run {
+    /// A run that is not stored yet. Its first write opens it.
+    pub fn open(env: Arc<Env>, id: RunId, about: Arc<NewRun>, input: Json) -> Arc<Self> {
+        let owner = env.committer.worker();
+        let run = Self::resume(env, id, about, owner, State::default());
+        run.core.lock().record(Record::Opened { input });
+        run
+    }
+
+    pub fn resume(env: Arc<Env>, id: RunId, about: Arc<NewRun>, owner: WorkerId, state: State) -> Arc<Self> {
+        let core = Mutex::new(Core::new(state));
+        Arc::new(Self { env, id, about, owner, core, waker: Arc::default(), doomed: Notify::new() })
+    }
+
+    /// Has the driver look at the engine's stage and lease again.
+    pub fn wake(&self) {
+        self.waker.rouse();
+    }
+
+    pub fn is_doomed(&self, entry: EntryId) -> bool {
+        self.core.lock().state.doom(entry).is_some()
+    }
+
+    pub async fn until_doomed(&self, entry: EntryId) {
+        loop {
+            let told = self.doomed.notified();
+            if self.is_doomed(entry) {
+                return;
+            }
+            told.await;
+        }
+    }
+
+    /// Decides that a scope unwinds, unless that is decided already, and wakes all that waits in it.
+    fn doom(&self, core: &mut Core, scope: EntryId, cause: Failure) {
+        if core.state[scope].unwinding.is_none() {
+            core.record(Record::Unwinding { scope, cause });
+            core.state.subtree(scope).into_iter().for_each(|entry| core.wake(entry));
+            self.doomed.notify_waiters();
+        }
+    }
+
+    /// Whether another entry or attempt may be recorded. If not, the run is unwinding from now on.
+    fn has_room(&self, core: &mut Core) -> bool {
+        let limit = self.env.limits.run_records;
+        let has_room = core.state.len < limit;
+        if !has_room {
+            let cause =
+                Failure::permanent(format_args!("the run reached its limit of {limit} records (`run_records`)"));
+            self.doom(core, ROOT, cause);
+        }
+        has_room
+    }
+
+    /// Waits until `check` is ready. It must leave the waker where the next change will find it.
+    fn until<T>(&self, mut check: impl FnMut(&mut Core, &Waker) -> Poll<T>) -> impl Future<Output = T> {
+        poll_fn(move |cx| {
+            let mut core = self.core.lock();
+            if core.gone { Poll::Pending } else { check(&mut core, cx.waker()) }
+        })
+    }
+}

@@ -1,0 +1,133 @@
+use std::fmt;
+use std::ops::Deref;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::client::CallError;
+use crate::journal::{Failure, FailureKind, Json};
+use crate::limits::Limits;
+
+/// What bodies, steps and undos return.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The error of a body, a step or an undo. It dereferences to the [`Failure`] that is recorded.
+///
+/// `?` turns any other error, `anyhow`'s too, into a retryable one. **A step's error is its word that nothing
+/// happened.** If it cannot know, as when a reply is lost, it must say [`unsure`](Self::unsure).
+///
+/// ```
+/// # use sagaline::Error;
+/// # use std::time::Duration;
+/// #[derive(serde::Serialize, serde::Deserialize, PartialEq, Debug)]
+/// enum Declined { Expired, Funds { short_cents: u32 } }
+///
+/// let declined = Error::permanent("card declined").with_details(&Declined::Expired);
+/// assert_eq!(declined.details(), Some(Declined::Expired));
+/// let throttled = Error::retryable("too many requests").retry_after(Duration::from_secs(30));
+/// let no_reply = Error::retryable("connection reset").unsure();
+/// ```
+pub struct Error(Box<Inner>);
+
+struct Inner {
+    failure: Failure,
+    retry_after: Option<Duration>,
+}
+
+impl Error {
+    /// An error that the step's retry policy applies to.
+    pub fn retryable(message: impl fmt::Display) -> Self {
+        Self::of(Failure::new(FailureKind::Retryable, message))
+    }
+
+    /// An error that no further attempt would mend.
+    pub fn permanent(message: impl fmt::Display) -> Self {
+        Self::of(Failure::permanent(message))
+    }
+
+    /// Says that the effect may have happened. The step is in doubt until an attempt succeeds.
+    #[must_use]
+    pub fn unsure(mut self) -> Self {
+        self.0.failure.unsure = true;
+        self
+    }
+
+    /// Replaces the policy's next delay. It grants no attempt that the policy does not.
+    #[must_use]
+    pub fn retry_after(mut self, delay: Duration) -> Self {
+        self.0.retry_after = Some(delay);
+        self
+    }
+
+    /// Attaches a value of your own type. It is recorded, and [`Failure::details`] gives it back.
+    #[must_use]
+    pub fn with_details(mut self, details: &impl Serialize) -> Self {
+        match Json::encode(details, usize::MAX) {
+            Ok(details) => self.0.failure.details = details,
+            Err(problem) => self.lose_details(problem),
+        }
+        self
+    }
+
+    pub(crate) fn of(failure: Failure) -> Self {
+        Self(Box::new(Inner { failure, retry_after: None }))
+    }
+
+    pub(crate) fn into_failure(self) -> Failure {
+        self.0.failure
+    }
+
+    /// The failure within the limits, and the delay that was asked for.
+    pub(crate) fn into_recorded(mut self, limits: &Limits) -> (Failure, Option<Duration>) {
+        if let Err(problem) = Json::check_size(self.details.text(), limits.value_bytes) {
+            self.lose_details(problem);
+        }
+        (self.0.failure, self.0.retry_after)
+    }
+
+    fn lose_details(&mut self, problem: impl fmt::Display) {
+        let failure = &mut self.0.failure;
+        failure.details = Json::default();
+        failure.message = format!("{} (its details cannot be stored: {problem})", failure.message);
+    }
+}
+
+/// This is why `Error` cannot itself implement `std::error::Error`.
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        if let Some(failure) = error.downcast_ref::<Failure>() {
+            return Self::of(failure.clone());
+        }
+        let mut message = error.to_string();
+        for source in std::iter::successors(error.source(), |error| error.source()).take(16) {
+            let source = source.to_string();
+            // Many errors quote their source themselves.
+            if !message.contains(&source) {
+                message = format!("{message}: {source}");
+            }
+        }
+        let unsure = error.downcast_ref::<CallError>().is_some_and(CallError::may_have_left_effects);
+        Self::of(Failure { unsure, ..Failure::new(FailureKind::Retryable, message) })
+    }
+}
+
+impl Deref for Error {
+    type Target = Failure;
+
+    fn deref(&self) -> &Failure {
+        &self.0.failure
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&**self, f)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}

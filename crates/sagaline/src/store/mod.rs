@@ -1,0 +1,99 @@
+//! Where runs are kept. Applications need this module only to tune [`Sqlite`] or to write an adapter.
+//!
+//! A store holds no policy: it applies prepared [`Batch`]es and answers reads. An adapter implements [`Store`]
+//! and passes [`conformance::check`].
+
+pub mod conformance;
+mod read;
+mod sqlite;
+mod write;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use async_trait::async_trait;
+
+pub use crate::journal::Row;
+use crate::journal::RunId;
+pub(crate) use read::DEFAULT_TENANT;
+pub use read::{Cursor, Event, Filter, Page, Resolution, Rows, RunInfo, Survey};
+pub use sqlite::{Sqlite, SqliteOptions};
+pub use write::{Batch, Change, Claim, NewRun, Reply, RunWrite, Write};
+
+/// Names one registration of a worker. It is random, and never used twice.
+pub type WorkerId = i64;
+
+/// The result of a store's operation.
+pub type StoreResult<T> = Result<T, StoreError>;
+
+/// A database of runs.
+///
+/// Whatever a method returns or shows must be durable: a power cut after it loses nothing. A crash during a
+/// write leaves all of it or none. Leases and wake times are judged by the store's clock.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Adds a worker, whose first batch will be number 1. Repeating it is harmless.
+    async fn register(&self, worker: WorkerId, lease: Duration) -> StoreResult<()>;
+
+    /// Applies the writes in order, atomically, renews the worker's lease, and gives a reply for each write.
+    ///
+    /// If the worker's last batch had this number, its reply was lost: nothing is applied, and the same replies
+    /// are given again. Any other number but the next, or a worker that was removed, is [`StoreError::Fenced`].
+    async fn commit(&self, batch: Arc<Batch>) -> StoreResult<Vec<Reply>>;
+
+    /// Removes a worker and makes its runs claimable, atomically. Repeating it is harmless.
+    async fn remove(&self, worker: WorkerId, why: Departure) -> StoreResult<()>;
+
+    /// Says what a worker that knows `sagas` has to attend to. It writes nothing.
+    async fn survey(&self, worker: WorkerId, sagas: Arc<[String]>) -> StoreResult<Survey>;
+
+    /// Those of the runs that exist, in any order.
+    async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>>;
+
+    /// The runs that match, newest first.
+    async fn list(&self, filter: Filter) -> StoreResult<Page>;
+
+    /// Rows of a run's journal, in order.
+    async fn journal(&self, run: RunId, which: Rows) -> StoreResult<Vec<Row>>;
+
+    /// The bodies of a run's signals, in order, without the first `skip`.
+    async fn signals(&self, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>>;
+
+    /// The events that a run has queued, in order.
+    async fn events(&self, run: RunId) -> StoreResult<Vec<Event>>;
+}
+
+/// Why a worker is removed. All but `Left` count as a crash of each run that it held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// It shut down.
+    Left,
+    /// Its process is known to be gone.
+    Died,
+    /// Its lease ran out. If it has renewed the lease since, it stays.
+    Expired,
+}
+
+/// Why a store did not do what it was asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreError {
+    /// Trouble that may pass. A write may or may not have been applied, and the engine repeats it.
+    Unavailable(String),
+    /// Repeating it would not help, and nothing was applied.
+    Refused(String),
+    /// The worker has been replaced, and nothing was applied.
+    Fenced,
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unavailable(why) => write!(f, "the store is unavailable: {why}"),
+            Self::Refused(why) => f.write_str(why),
+            Self::Fenced => f.write_str("this worker lost its lease"),
+        }
+    }
+}
+
+impl std::error::Error for StoreError {}

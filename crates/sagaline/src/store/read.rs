@@ -1,0 +1,153 @@
+//! What a store is asked to read, and what it shows.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use super::{Departure, NewRun, WorkerId};
+use crate::journal::{Json, RunId, Status};
+
+pub(crate) const DEFAULT_TENANT: &str = "default";
+
+/// A run as lists show it, without its values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunInfo {
+    /// Its id.
+    pub id: RunId,
+    /// The saga's name.
+    pub saga: String,
+    /// Whose run it is: `default`, unless the caller named a tenant.
+    pub tenant: String,
+    /// The key that it was started with, even if it has released it.
+    pub key: Option<String>,
+    /// Who asked for it.
+    pub actor: Option<String>,
+    /// The caller's labels.
+    pub metadata: BTreeMap<String, String>,
+    /// The ended run that this one repeats.
+    pub rerun_of: Option<RunId>,
+    /// Where it is.
+    pub status: Status,
+    /// Why it, or its last repair, is stuck; or the note that it was dismissed with.
+    pub reason: Option<String>,
+    /// What has been done about it, if it failed.
+    pub resolution: Option<Resolution>,
+    /// When it was opened.
+    pub created_at: SystemTime,
+    /// When it is due, if no worker holds it.
+    pub wake_at: Option<SystemTime>,
+    /// When it was closed.
+    pub ended_at: Option<SystemTime>,
+}
+
+/// What has been done about a failed run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resolution {
+    /// A repair is queued or under way.
+    Repairing,
+    /// A repair left nothing standing.
+    Repaired,
+    /// A person said that nothing more is to be done.
+    Dismissed,
+}
+
+/// Which runs to list. Every field that is set must match.
+///
+/// ```
+/// use sagaline::{Filter, Status};
+/// let trouble = Filter { statuses: vec![Status::Stuck, Status::Failed], unresolved: true, ..Filter::default() };
+/// ```
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// Runs of this saga.
+    pub saga: Option<String>,
+    /// Runs with any of these statuses. If it is empty, all match.
+    pub statuses: Vec<Status>,
+    /// Runs of this tenant. A scoped client sees no other than its own.
+    pub tenant: Option<String>,
+    /// Runs started with this key.
+    pub key: Option<String>,
+    /// Runs that this actor asked for.
+    pub actor: Option<String>,
+    /// Runs that have all of these labels.
+    pub metadata: BTreeMap<String, String>,
+    /// Runs opened at or after this time.
+    pub created_from: Option<SystemTime>,
+    /// Runs opened before this time.
+    pub created_before: Option<SystemTime>,
+    /// Leaves out failed runs that were repaired or dismissed.
+    pub unresolved: bool,
+    /// Goes on from [`Page::next`].
+    pub after: Option<Cursor>,
+    /// The size of a page, from 1 to 1,000. It is 100 by default.
+    pub limit: usize,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self {
+            saga: None,
+            statuses: Vec::new(),
+            tenant: None,
+            key: None,
+            actor: None,
+            metadata: BTreeMap::new(),
+            created_from: None,
+            created_before: None,
+            unresolved: false,
+            after: None,
+            limit: 100,
+        }
+    }
+}
+
+/// Some of the runs that match a [`Filter`], newest first.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// The runs.
+    pub runs: Vec<RunInfo>,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Cursor>,
+}
+
+/// A place in a list. Only the store that gave it knows what the text means.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor(pub String);
+
+/// A published fact, as the outbox holds it.
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// The same on every replay, and unique.
+    pub id: String,
+    /// What kind of fact it is, such as `booking.created`.
+    pub event_type: String,
+    /// What the saga said of it.
+    pub payload: Json,
+}
+
+/// Which rows of a journal to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// Every row.
+    All,
+    /// The row that holds the input.
+    First,
+    /// The newest row.
+    Last,
+}
+
+/// What a worker has to attend to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// How long until it can claim a run, if any has a wake time.
+    pub due_in: Option<Duration>,
+    /// Its runs that were signalled since it took them, each with its number of signals.
+    pub signalled: Vec<(RunId, u32)>,
+    /// The other workers that died or whose leases ran out.
+    pub gone: Vec<(WorkerId, Departure)>,
+}
+
+impl From<RunInfo> for NewRun {
+    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, .. }: RunInfo) -> Self {
+        Self { saga, tenant, key, actor, metadata, rerun_of }
+    }
+}

@@ -1,0 +1,83 @@
+//! Reads of what belongs to one run or one worker.
+
+use rusqlite::{Connection, Params, params};
+
+use super::columns::{LAST_PLACE, bytes, converted, parsed, time};
+use super::liveness::Liveness;
+use crate::journal::{Json, RunId, Timestamp};
+use crate::store::{Departure, Event, Row, Rows, StoreResult, Survey, WorkerId};
+
+/// The rows of run `?1` in a table with places, from count `?2` on.
+macro_rules! of_run {
+    ($columns:literal, $table:literal, $order:literal) => {
+        concat!(
+            "SELECT ",
+            $columns,
+            " FROM ",
+            $table,
+            " WHERE place BETWEEN (SELECT (number << 24) + ?2 FROM sagaline_runs WHERE id = ?1)
+                              AND (SELECT (number << 24) + 0xffffff FROM sagaline_runs WHERE id = ?1)
+              ORDER BY place ",
+            $order
+        )
+    };
+}
+
+pub fn journal(db: &Connection, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
+    let sql = match which {
+        Rows::All => of_run!("place, at, records", "sagaline_journal", ""),
+        Rows::First => of_run!("place, at, records", "sagaline_journal", "LIMIT 1"),
+        Rows::Last => of_run!("place, at, records", "sagaline_journal", "DESC LIMIT 1"),
+    };
+    all(db, sql, params![run.to_string(), 0], |row| {
+        let number = (row.get::<_, i64>(0)? & LAST_PLACE) as u32;
+        Ok(Row { number, at: time(row.get(1)?), records: bytes(row, 2)? })
+    })
+}
+
+pub fn signals(db: &Connection, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>> {
+    all(db, of_run!("body", "sagaline_signals", ""), params![run.to_string(), skip], |row| bytes(row, 0))
+}
+
+pub fn events(db: &Connection, run: RunId) -> StoreResult<Vec<Event>> {
+    all(db, of_run!("id, type, payload", "sagaline_events", ""), params![run.to_string(), 0], |row| {
+        let payload = converted(row, 2, Json::parse)?.unwrap_or_default();
+        Ok(Event { id: row.get(0)?, event_type: row.get(1)?, payload })
+    })
+}
+
+pub fn survey(
+    db: &Connection,
+    liveness: &Liveness,
+    worker: WorkerId,
+    sagas: &[String],
+    now: Timestamp,
+) -> StoreResult<Survey> {
+    let mut due = Vec::new();
+    for saga in sagas {
+        let soonest = "SELECT wake_at FROM sagaline_runs WHERE owner IS NULL AND saga = ?1 AND wake_at IS NOT NULL
+                       ORDER BY wake_at LIMIT 1";
+        due.extend(all(db, soonest, [saga], |row| row.get::<_, i64>(0))?);
+    }
+    let signalled = "SELECT id, signals FROM sagaline_runs WHERE owner = ?1 AND wake_at IS NOT NULL";
+    let others = "SELECT id, expires_at <= ?2 FROM sagaline_workers WHERE id <> ?1";
+    let others: Vec<(WorkerId, bool)> = all(db, others, [worker, now.millis()], |row| row.try_into())?;
+    let departure = |(other, expired)| match liveness.has_died(other) {
+        true => Some((other, Departure::Died)),
+        false => bool::then_some(expired, (other, Departure::Expired)),
+    };
+    Ok(Survey {
+        due_in: due.into_iter().min().map(|wake_at| Timestamp::from(wake_at).since(now)),
+        signalled: all(db, signalled, [worker], |row| Ok((parsed(row, 0)?, row.get(1)?)))?,
+        gone: others.into_iter().filter_map(departure).collect(),
+    })
+}
+
+pub fn all<T>(
+    db: &Connection,
+    sql: &str,
+    values: impl Params,
+    convert: impl FnMut(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
+) -> StoreResult<Vec<T>> {
+    Ok(db.prepare_cached(sql)?.query_map(values, convert)?.collect::<Result<_, _>>()?)
+}

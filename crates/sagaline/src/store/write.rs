@@ -1,0 +1,173 @@
+//! What a store is asked to write, and how it replies.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Row, WorkerId};
+use crate::journal::{RunId, Status};
+
+/// One transaction of one worker.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// Who writes.
+    pub worker: WorkerId,
+    /// One more than the worker's last batch.
+    pub number: i64,
+    /// How long from now the worker's lease is to last.
+    pub lease: Duration,
+    /// Each sees the effects of those before it.
+    pub writes: Vec<Write>,
+}
+
+/// One write. Unless it says otherwise, its reply is [`Reply::Done`].
+///
+/// A write that names a run gets [`Reply::NoRun`] if there is none, and [`Reply::WrongStatus`] if the run is not
+/// as the write requires.
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// Opens, appends to or lets go of a run.
+    Run(RunWrite),
+    /// Takes runs that have no owner and are due, longest due first. Replies [`Reply::Claimed`].
+    Claim {
+        /// The sagas that the worker knows.
+        sagas: Arc<[String]>,
+        /// How many runs it has room for.
+        limit: usize,
+    },
+    /// Leaves word for a run that has not ended, and makes it due unless it is stuck.
+    Signal {
+        /// Whom it is for.
+        run: RunId,
+        /// JSON that means nothing to the store.
+        body: String,
+    },
+    /// Queues a stuck run, and forgets its crashes.
+    Resume(RunId),
+    /// Queues all stuck runs of these sagas, and keeps their crashes.
+    RetryStuck(Arc<[String]>),
+    /// Marks a failed run as being repaired, makes it due, and forgets its crashes. It must not be resolved.
+    Repair(RunId),
+    /// Resolves a failed run that is not resolved or being repaired.
+    Dismiss {
+        /// Which run.
+        run: RunId,
+        /// Why that is right.
+        note: String,
+    },
+    /// Names the run to blame if this worker crashes.
+    Suspect(Option<RunId>),
+    /// Forgets a run's crashes. If it is this worker's suspect, it is so no longer.
+    Acquit(RunId),
+}
+
+/// All that one run writes in one batch. It is applied whole or not at all.
+///
+/// The worker must own the run, or be opening it. Otherwise the batch is refused.
+#[derive(Clone, Debug)]
+pub struct RunWrite {
+    /// Which run.
+    pub run: RunId,
+    /// Creates the run, owned by the worker. If its id or key is taken, the reply is [`Reply::Duplicate`].
+    pub open: Option<Arc<NewRun>>,
+    /// Appends to the journal. A number that is taken refuses the batch.
+    pub rows: Vec<Row>,
+    /// Appends to the outbox.
+    pub events: Vec<Event>,
+    /// Lets go of the run.
+    pub change: Option<Change>,
+    /// If the run has another number of signals than this, the reply is [`Reply::Signalled`].
+    pub if_signals: Option<u32>,
+}
+
+/// What is fixed about a run when it opens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewRun {
+    /// The saga's name.
+    pub saga: String,
+    /// Whose run it is.
+    pub tenant: String,
+    /// Unique per tenant and saga among the runs that completed or have not ended.
+    pub key: Option<String>,
+    /// Who asked for it.
+    pub actor: Option<String>,
+    /// The caller's labels.
+    pub metadata: BTreeMap<String, String>,
+    /// The ended run that this one repeats.
+    pub rerun_of: Option<RunId>,
+}
+
+/// How an owner lets go of a run. A run that has ended keeps its status through all of these.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// It is `queued`, and due at this time.
+    Queue(SystemTime),
+    /// It is `parked`, and due at this time or when it is signalled.
+    Park(Option<SystemTime>),
+    /// It is `stuck`, for this reason. This also ends a repair.
+    Stick(String),
+    /// It has ended. Any ending but `completed` releases its key.
+    Close(Status),
+    /// Its repair is over.
+    EndRepair {
+        /// Whether nothing stands, which resolves the run.
+        repaired: bool,
+    },
+}
+
+/// What became of one write. Any reply but `Done` and `Claimed` means that the write changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// It was applied.
+    Done,
+    /// The worker now owns these runs.
+    Claimed(Vec<Claim>),
+    /// This run has the id or holds the key.
+    Duplicate(RunId),
+    /// The run has signals that its owner has not seen.
+    Signalled,
+    /// There is no such run.
+    NoRun,
+    /// The run has this status, and the write does not apply to it.
+    WrongStatus(Status),
+}
+
+/// A run that a worker has taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    /// Which run.
+    pub run: RunId,
+    /// How many workers crashed while they held it.
+    pub crashes: u32,
+    /// How many of those had named it as their suspect.
+    pub crashes_alone: u32,
+}
+
+impl Write {
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Run(RunWrite { rows, events, .. }) => {
+                rows.iter().map(|row| row.records.len()).sum::<usize>()
+                    + events.iter().map(|event| event.payload.text().len()).sum::<usize>()
+            }
+            Self::Signal { body, .. } => body.len(),
+            _ => 0,
+        }
+    }
+}
+
+impl RunWrite {
+    /// A write that does nothing yet.
+    pub fn new(run: RunId) -> Self {
+        Self { run, open: None, rows: Vec::new(), events: Vec::new(), change: None, if_signals: None }
+    }
+}
+
+impl From<RunWrite> for Write {
+    fn from(write: RunWrite) -> Self {
+        Self::Run(write)
+    }
+}

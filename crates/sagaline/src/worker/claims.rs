@@ -1,0 +1,67 @@
+//! Takes the runs that are due, as far as there is room for them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::Notify;
+
+use super::Worker;
+use crate::journal::Timestamp;
+use crate::store::{Reply, Write};
+
+const RUNS_PER_CLAIM: usize = 512;
+/// The clock may be set while we sleep, so we look at it again this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// When some run is next due, as far as this worker knows.
+pub(crate) struct Due {
+    at: AtomicI64,
+    sooner: Notify,
+}
+
+impl Default for Due {
+    fn default() -> Self {
+        Self { at: i64::MAX.into(), sooner: Notify::new() }
+    }
+}
+
+impl Due {
+    pub fn by(&self, time: Timestamp) {
+        if self.at.fetch_min(time.millis(), SeqCst) > time.millis() {
+            self.sooner.notify_one();
+        }
+    }
+}
+
+impl Worker {
+    pub(super) async fn claim_due_runs(self: Arc<Self>) {
+        loop {
+            let wait = Timestamp::from(self.due.at.load(SeqCst)).since(self.env.now());
+            if !wait.is_zero() {
+                self.env.host.within(wait.min(LONGEST_SLEEP), self.due.sooner.notified()).await;
+                continue;
+            }
+            let Some(first) = self.slot().await else { return };
+            let more = std::iter::from_fn(|| self.slots.clone().try_acquire_owned().ok());
+            let slots: Vec<_> = std::iter::once(first).chain(more).take(RUNS_PER_CLAIM).collect();
+            self.due.at.store(i64::MAX, SeqCst);
+            let (owner, limit) = (self.env.committer.worker(), slots.len());
+            let Ok(Reply::Claimed(claims)) =
+                self.env.committer.write_as(owner, Write::Claim { sagas: self.sagas(), limit }).await
+            else {
+                continue;
+            };
+            match claims.len() {
+                taken if taken == limit => self.due.by(self.env.now()),
+                0 => {}
+                // The store knows when the next is due.
+                _ => self.survey_now.notify_one(),
+            }
+            for (claim, slot) in claims.into_iter().zip(slots) {
+                self.env.host.spawn(self.clone().resume(claim, owner, slot).boxed());
+            }
+        }
+    }
+}

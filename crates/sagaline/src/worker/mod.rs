@@ -1,0 +1,134 @@
+//! What one open engine does in the background: it claims runs, executes them, keeps its lease and takes over
+//! from workers that are gone.
+
+mod claims;
+mod execute;
+mod trials;
+mod upkeep;
+mod watchers;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{AbortHandle, abortable};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SetOnce};
+
+use crate::journal::RunId;
+use crate::run::{Env, Run, Stage};
+use claims::Due;
+use trials::Trials;
+use watchers::Watchers;
+
+/// How long a shutdown waits for a store that does not answer, once the grace period is over.
+const LAST_WRITES: Duration = Duration::from_secs(5);
+
+pub(crate) struct Worker {
+    pub env: Arc<Env>,
+    pub due: Due,
+    pub watchers: Watchers,
+    sagas: Arc<[String]>,
+    live: Mutex<HashMap<RunId, Arc<Run>>>,
+    /// One is held for each run in memory.
+    slots: Arc<Semaphore>,
+    slot_count: u32,
+    trials: Trials,
+    survey_now: Notify,
+    stop_requested: SetOnce<()>,
+    stopped: SetOnce<()>,
+}
+
+impl Worker {
+    pub fn start(env: Env, grace: Duration) -> Arc<Self> {
+        let slot_count = env.limits.live_runs.clamp(1, 1 << 28);
+        let worker = Arc::new(Self {
+            sagas: env.sagas.names().into(),
+            env: Arc::new(env),
+            due: Due::default(),
+            watchers: Watchers::default(),
+            live: Mutex::default(),
+            slots: Arc::new(Semaphore::new(slot_count)),
+            slot_count: slot_count as u32,
+            trials: Trials::default(),
+            survey_now: Notify::new(),
+            stop_requested: SetOnce::new(),
+            stopped: SetOnce::new(),
+        });
+        worker.env.host.spawn(worker.clone().live_and_stop(grace).boxed());
+        worker
+    }
+
+    pub fn sagas(&self) -> Arc<[String]> {
+        self.sagas.clone()
+    }
+
+    /// Waits for room in memory. It gives none once a shutdown has begun.
+    pub async fn slot(&self) -> Option<OwnedSemaphorePermit> {
+        let is_open = || self.env.stage() == Stage::Open;
+        if is_open() { self.slots.clone().acquire_owned().await.ok().filter(|_| is_open()) } else { None }
+    }
+
+    /// Lets a run that is in memory here hear of a signal now, and not at the next survey.
+    pub async fn signalled(&self, id: RunId) {
+        let live = self.live.lock().get(&id).cloned();
+        match live {
+            Some(run) => {
+                run.read_signals().await;
+                // It may have parked meanwhile.
+                self.survey_now.notify_one();
+            }
+            None => self.due.by(self.env.now()),
+        }
+    }
+
+    pub fn request_stop(&self) {
+        self.env.advance_to(Stage::Draining);
+        let _ = self.stop_requested.set(());
+    }
+
+    pub async fn until_stopped(&self) {
+        self.stopped.wait().await;
+    }
+
+    async fn live_and_stop(self: Arc<Self>, grace: Duration) {
+        let (host, env) = (&self.env.host, self.env.clone());
+        let (committer_done, committer_ended) = tokio::sync::oneshot::channel();
+        let committer = self.spawn(async move {
+            env.committer.serve().await;
+            let _ = committer_done.send(());
+        });
+        let loops = [
+            self.spawn(self.clone().claim_due_runs()),
+            self.spawn(self.clone().survey_regularly()),
+            self.spawn(self.clone().keep_lease()),
+            self.spawn(self.clone().watch_other_workers_runs()),
+        ];
+        self.stop_requested.wait().await;
+
+        self.wake_live_runs();
+        if host.within(grace, self.slots.acquire_many(self.slot_count)).await.is_none() {
+            self.env.advance_to(Stage::Stopped);
+            self.wake_live_runs();
+            host.within(LAST_WRITES, self.slots.acquire_many(self.slot_count)).await;
+        }
+        self.env.advance_to(Stage::Stopped);
+        loops.iter().for_each(AbortHandle::abort);
+        self.env.committer.close();
+        host.within(LAST_WRITES, committer_ended).await;
+        committer.abort();
+        self.watchers.close();
+        let _ = self.stopped.set(());
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
+        let (task, handle) = abortable(task);
+        self.env.host.spawn(task.map(drop).boxed());
+        handle
+    }
+
+    fn wake_live_runs(&self) {
+        self.live.lock().values().for_each(|run| run.wake());
+    }
+}

@@ -1,0 +1,62 @@
+//! Keeps this worker's lease, and learns what other processes have done or left undone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::Worker;
+use crate::journal::Timestamp;
+use crate::store::{Departure, StoreResult};
+
+/// Work that is started or signalled through this engine does not wait for a survey.
+pub(super) const SURVEY_EVERY: Duration = Duration::from_millis(100);
+
+impl Worker {
+    /// Every batch renews the lease, so this writes only when the worker is idle.
+    pub(super) async fn keep_lease(self: Arc<Self>) {
+        let committer = &self.env.committer;
+        loop {
+            if committer.lease_left() < committer.lease * 3 / 4 {
+                let _ = committer.renew_lease(committer.worker()).await;
+            }
+            if self.env.host.within(committer.lease / 8, committer.replaced.notified()).await.is_some() {
+                self.wake_live_runs();
+            }
+        }
+    }
+
+    pub(super) async fn survey_regularly(self: Arc<Self>) {
+        loop {
+            if let Err(error) = self.survey().await {
+                tracing::warn!(%error, "cannot survey the store");
+            }
+            self.env.host.within(SURVEY_EVERY, self.survey_now.notified()).await;
+        }
+    }
+
+    async fn survey(&self) -> StoreResult<()> {
+        let env = &self.env;
+        let survey = env.store.survey(env.committer.worker(), self.sagas()).await?;
+        if let Some(due_in) = survey.due_in {
+            self.due.by(Timestamp::deadline(env.now().into(), due_in));
+        }
+        let unaware: Vec<_> = {
+            let live = self.live.lock();
+            survey.signalled.iter().filter_map(|(id, signals)| Some((live.get(id)?.clone(), *signals))).collect()
+        };
+        join_all(
+            unaware.iter().filter(|(run, signals)| run.signals_seen() < *signals).map(|(run, _)| run.read_signals()),
+        )
+        .await;
+        for (worker, why) in survey.gone {
+            // Whatever kept us from the store may have kept the others too, and they are about to renew.
+            if why == Departure::Died || env.committer.is_steady() {
+                tracing::warn!(?why, "taking over from a worker that is gone");
+                env.store.remove(worker, why).await?;
+                self.survey_now.notify_one();
+            }
+        }
+        Ok(())
+    }
+}

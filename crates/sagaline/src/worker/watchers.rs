@@ -1,0 +1,83 @@
+//! Callers that wait for a run to come to rest: to end, to be stuck, or to finish its repair.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::Worker;
+use super::upkeep::SURVEY_EVERY;
+use crate::journal::{Ending, RunId, Status};
+use crate::store::{Resolution, RunInfo};
+
+const RUNS_PER_READ: usize = 1_000;
+/// Many watchers are served less often, so that they take a bounded share of a core.
+const PAUSE_PER_RUN: Duration = Duration::from_micros(50);
+
+/// The ending, if this worker has it at hand. Otherwise the watcher reads the store.
+type Word = Option<Arc<Ending>>;
+type Waiting = HashMap<RunId, Vec<oneshot::Sender<Word>>>;
+
+/// It holds `None` once the engine has shut down.
+pub(crate) struct Watchers(Mutex<Option<Waiting>>);
+
+impl Default for Watchers {
+    fn default() -> Self {
+        Self(Mutex::new(Some(HashMap::new())))
+    }
+}
+
+impl Watchers {
+    /// The channel closes if the engine shuts down first.
+    pub fn watch(&self, id: RunId) -> oneshot::Receiver<Word> {
+        let (tell, told) = oneshot::channel();
+        if let Some(waiting) = &mut *self.0.lock() {
+            waiting.entry(id).or_default().push(tell);
+        }
+        told
+    }
+
+    pub(super) fn tell(&self, id: RunId, ending: Option<&Arc<Ending>>) {
+        let watchers = self.0.lock().as_mut().and_then(|waiting| waiting.remove(&id));
+        for watcher in watchers.into_iter().flatten() {
+            let _ = watcher.send(ending.cloned());
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.0.lock().take();
+    }
+
+    fn still_watched(&self) -> Vec<RunId> {
+        let Some(waiting) = &mut *self.0.lock() else { return Vec::new() };
+        waiting.retain(|_, watchers| {
+            watchers.retain(|watcher| !watcher.is_closed());
+            !watchers.is_empty()
+        });
+        waiting.keys().copied().collect()
+    }
+}
+
+impl Worker {
+    pub(super) async fn watch_other_workers_runs(self: Arc<Self>) {
+        loop {
+            let mut ids = self.watchers.still_watched();
+            ids.retain(|id| !self.live.lock().contains_key(id));
+            ids.sort_unstable();
+            for ids in ids.chunks(RUNS_PER_READ) {
+                // The survey reports a store that fails, and the next round tries again.
+                let runs = self.env.store.runs(ids.to_vec()).await.unwrap_or_default();
+                runs.iter().filter(|run| run.is_at_rest()).for_each(|run| self.watchers.tell(run.id, None));
+            }
+            self.env.host.sleep(SURVEY_EVERY + PAUSE_PER_RUN * ids.len() as u32).await;
+        }
+    }
+}
+
+impl RunInfo {
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.status == Status::Stuck || (self.status.is_ended() && self.resolution != Some(Resolution::Repairing))
+    }
+}

@@ -1,0 +1,77 @@
+//! The cost model, in commits and reads of the journal.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use tokio::task::JoinSet;
+
+use crate::support::*;
+
+const STEPS: Saga<usize, ()> = Saga::new("steps");
+
+async fn steps(mut cx: Cx<World>, count: usize) -> Result<()> {
+    for _ in 0..count {
+        undoable(&mut cx, "step").await?;
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn n_steps_take_n_plus_one_commits_and_no_read_of_the_journal() {
+    for count in [0, 1, 3, 100] {
+        let rig = Rig::new();
+        let engine = rig.open(|builder| builder.saga(STEPS, steps)).await;
+        engine.run(STEPS, count).key("k").await.unwrap();
+        assert_eq!((engine.commits(), engine.store.loads.load(SeqCst)), (count + 1, 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn recorded_values_events_and_scopes_ride_free() {
+    let rig = Rig::new();
+    let engine = rig.with(async |mut cx| {
+        let noted = (cx.now(), cx.uuid(), cx.random(), cx.version("change", 1)?);
+        cx.scope("inner", async |mut cx| plain(&mut cx, "a").await).await?;
+        cx.emit("done", &noted)
+    });
+    let engine = engine.await;
+    engine.run(SAGA, ()).await.unwrap();
+    assert_eq!(engine.commits(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_undo_takes_one_commit() {
+    let rig = Rig::new();
+    let engine = rig.with(async |cx| steps(cx, 3).await.and(Err(Error::permanent("no")))).await;
+    engine.run(SAGA, ()).await.unwrap_err();
+    assert_eq!(engine.commits(), 3 + 3 + 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrent_runs_share_their_commits() {
+    let rig = Rig::new();
+    let engine = rig.open(|builder| builder.saga(STEPS, steps)).await;
+    // What gathers during a commit makes the next batch.
+    engine.store.plan(|_| Some(Fault::Delay(MS)));
+    let runs: JoinSet<_> = (0..256).map(|_| engine.run(STEPS, 3).into_future()).collect();
+    runs.join_all().await.into_iter().for_each(Result::unwrap);
+    assert!(engine.commits() <= 2 * 4 + 1, "{} commits", engine.commits());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_start_shares_its_commits() {
+    let rig = Rig::new();
+    let client = rig.open(|builder| builder).await;
+    client.store.plan(|_| Some(Fault::Delay(MS)));
+    let runs = client.start_batch((0..2_000).map(|count| client.start(STEPS, count))).await;
+    assert!(runs.iter().all(Result::is_ok) && client.commits() <= 2, "{} commits", client.commits());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_sleep_costs_one_replay_and_a_short_one_none() {
+    for (sleep, loads) in [(500 * MS, 0), (10 * SECOND, 1)] {
+        let rig = Rig::new();
+        let engine = rig.with(move |mut cx| async move { cx.sleep("nap", sleep).await }).await;
+        engine.run(SAGA, ()).await.unwrap();
+        assert_eq!((engine.commits(), engine.store.loads.load(SeqCst)), (2, loads));
+    }
+}

@@ -1,0 +1,69 @@
+//! Law 12: steps cannot be raced or joined behind the engine's back.
+
+use std::sync::Mutex;
+
+use crate::support::*;
+
+#[test]
+fn law_12_two_verbs_on_one_cx_do_not_compile() {
+    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_12_a_dropped_step_is_in_doubt_and_unwinds_the_run() {
+    async fn body(mut cx: Cx<World>) -> Result<()> {
+        undoable(&mut cx, "a").await?;
+        let _ = tokio::time::timeout(SECOND, undoable(&mut cx, "b")).await;
+        let _ = undoable(&mut cx, "c").await;
+        Ok(())
+    }
+    let check = async |world: &World, run: RunHandle<_>| {
+        let error = run.result().await.unwrap_err();
+        assert_says(&error, &["the body dropped step `b`", ".timeout(..)"]);
+        assert_eq!((error.status(), standing(&error)), (Some(Status::Failed), vec!["b"]));
+        assert_eq!(world.effects(), ["a", "b", "undo a"]);
+    };
+    every_crash(body, |world| (0..2).for_each(|_| world.hangs_once("b")), check).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_scope_or_sleep_unwinds_the_run_too() {
+    async fn body(mut cx: Cx<World>) -> Result<()> {
+        let inner = cx.scope("inner", async |mut cx| {
+            undoable(&mut cx, "a").await?;
+            cx.sleep("nap", 900 * MS).await
+        });
+        let _ = tokio::time::timeout(100 * MS, inner).await;
+        Ok(())
+    }
+    let check = async |world: &World, run: RunHandle<_>| {
+        assert_says(run.result().await.unwrap_err(), &["was compensated", "dropped sleep `inner / nap`"]);
+        assert_eq!(world.effects(), ["a", "undo a"]);
+    };
+    every_crash(body, |_| {}, check).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forgotten_step_never_lets_the_run_complete() {
+    let rig = Rig::new();
+    rig.world.hangs_once("a");
+    let engine = rig.with(async |mut cx| {
+        let mut step = undoable(&mut cx, "a").into_future();
+        let _ = tokio::time::timeout(SECOND, &mut step).await;
+        std::mem::forget(step);
+        Ok(())
+    });
+    assert_eq!(standing(&engine.await.run(SAGA, ()).await.unwrap_err()), ["a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_12_a_cx_dies_with_its_scope() {
+    let rig = Rig::new();
+    let engine = rig.with(async |mut cx| {
+        let smuggled = Mutex::new(None);
+        cx.scope("inner", async |cx| Ok(smuggled.lock().unwrap().replace(cx).is_some())).await?;
+        plain(&mut smuggled.into_inner().unwrap().unwrap(), "late").await.map(drop)
+    });
+    assert_says(engine.await.run(SAGA, ()).await.unwrap_err(), &["after its scope had ended"]);
+    assert!(rig.world.calls().is_empty());
+}

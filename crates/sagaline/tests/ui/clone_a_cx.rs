@@ -1,0 +1,7 @@
+fn twin(cx: sagaline::Cx<()>) -> sagaline::Cx<()> {
+    Clone::clone(&cx)
+}
+
+fn main() {
+    let _ = twin;
+}

@@ -1,0 +1,14 @@
+use sagaline::{Cx, Result};
+
+async fn body(mut cx: Cx<()>) -> Result<()> {
+    let step = cx.step("work", |_| async { Ok(()) });
+    let sleep = cx.sleep("deadline", std::time::Duration::from_secs(1));
+    tokio::select! {
+        done = step => done,
+        late = sleep => late,
+    }
+}
+
+fn main() {
+    let _ = body;
+}
