@@ -16,7 +16,7 @@ async fn old(cx: Cx<World>) -> Result<()> {
     run_steps(cx, &["a", "b"]).await
 }
 
-async fn park_and_stop<Fut>(rig: &Rig, body: fn(Cx<World>) -> Fut)
+async fn park_and_stop<Fut>(rig: &Rig, body: impl Fn(Cx<World>) -> Fut + Send + Sync + 'static)
 where
     Fut: Future<Output = Result<()>> + Send + 'static,
 {

@@ -71,11 +71,11 @@ async fn a_parked_run_holds_no_memory_and_no_slot() {
 #[tokio::test(start_paused = true)]
 async fn law_11_time_ids_and_random_values_are_the_same_on_every_replay() {
     async fn body(mut cx: Cx<World>) -> Result<()> {
-        let name = format!("{:?} {} {} {}", cx.now(), cx.uuid(), cx.random(), cx.random());
+        let noted = (cx.now(), cx.uuid(), cx.random());
+        let name = format!("{noted:?}");
         plain(&mut cx, &name).await?;
         cx.sleep("park", 2 * SECOND).await?;
-        let later = format!("{:?} {} {} {}", cx.now(), cx.uuid(), cx.random(), cx.random());
-        assert!(name.split(' ').zip(later.split(' ')).filter(|(first, second)| first != second).count() == 4);
+        assert!(cx.now() > noted.0 && cx.uuid() != noted.1 && cx.random() != noted.2);
         plain(&mut cx, &name).await.map(drop)
     }
     let check = async |world: &World, run: RunHandle<_>| {

@@ -48,6 +48,12 @@ impl Host for TestHost {
     }
 }
 
+impl TestHost {
+    fn take_tasks(&self) -> Option<JoinSet<()>> {
+        self.tasks.lock().unwrap().take()
+    }
+}
+
 impl Clock {
     fn now(&self) -> SystemTime {
         *self.at_start.lock().unwrap() + self.started.elapsed()
@@ -91,7 +97,7 @@ impl Rig {
         let sqlite =
             Sqlite::open(self.file(), SqliteOptions { host: host.clone(), ..Default::default() }).await.unwrap();
         let victim = host.clone();
-        let store = Arc::new(Faulty::new(sqlite, move || drop({ victim.tasks.lock().unwrap().take() })));
+        let store = Arc::new(Faulty::new(sqlite, move || drop(victim.take_tasks())));
         let engine =
             build(Engine::builder(self.world.clone()).host(host)).open_store(Shared(store.clone())).await.unwrap();
         Process { engine, store }
