@@ -1,11 +1,13 @@
 //! Group commit. Whatever gathers while one batch is written goes out as the next, with no timer to fill it.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, oneshot};
 
@@ -57,6 +59,25 @@ struct Ticket {
     /// A write that rests on owning a run is good for one registration only.
     owner: Option<WorkerId>,
     reply: oneshot::Sender<Committed>,
+}
+
+/// What the committer's task keeps from one batch to the next.
+#[derive(Default)]
+struct Desk {
+    last_batch: i64,
+    /// Writes to try again, such as the halves of a refused batch. The last group comes first.
+    again: Vec<Vec<Queued>>,
+    /// The last batch. Freeing it takes time too, so that also waits until the store is busy again.
+    unanswered: Option<(Vec<Ticket>, Vec<Reply>, Arc<Batch>)>,
+}
+
+impl Desk {
+    fn answer(&mut self) {
+        if let Some((tickets, replies, _batch)) = self.unanswered.take() {
+            let replies = replies.into_iter().chain(iter::repeat(Reply::Done));
+            iter::zip(tickets, replies).for_each(|(ticket, reply)| ticket.answer(Ok(reply)));
+        }
+    }
 }
 
 impl Committer {
@@ -127,44 +148,36 @@ impl Committer {
     }
 
     pub async fn serve(&self) {
-        let mut last_batch = 0;
-        // Halves of a refused batch. The last comes first.
-        let mut groups: Vec<Vec<Queued>> = Vec::new();
-        loop {
-            let group = match groups.pop() {
-                Some(group) => group,
-                None => match self.gather().await {
-                    Some(group) => group,
-                    None => break,
-                },
-            };
-            self.commit(group, &mut last_batch, &mut groups).await;
+        let mut desk = Desk::default();
+        while let Some(group) = desk.again.pop().or_else(|| self.gather()) {
+            if group.is_empty() {
+                desk.answer();
+                self.arrived.notified().await;
+            } else {
+                self.commit(group, &mut desk).await;
+            }
         }
+        desk.answer();
         let _ = self.persist(|| self.store.remove(self.worker(), Departure::Left)).await;
     }
 
-    async fn gather(&self) -> Option<Vec<Queued>> {
-        loop {
-            {
-                let mut queue = self.queue.lock();
-                let queue = queue.as_mut()?;
-                let mut bytes = 0;
-                let fits = |queued: &&Queued| {
-                    let has_room = bytes < BATCH_BYTES;
-                    bytes += queued.write.as_ref().map_or(0, Write::bytes);
-                    has_room
-                };
-                if let count @ 1.. = queue.iter().take(BATCH_WRITES).take_while(fits).count() {
-                    return Some(queue.drain(..count).collect());
-                }
-            }
-            self.arrived.notified().await;
-        }
+    fn gather(&self) -> Option<Vec<Queued>> {
+        let mut queue = self.queue.lock();
+        let queue = queue.as_mut()?;
+        let mut bytes = 0;
+        let fits = |queued: &&Queued| {
+            let has_room = bytes < BATCH_BYTES;
+            bytes += queued.write.as_ref().map_or(0, Write::bytes);
+            has_room
+        };
+        let count = queue.iter().take(BATCH_WRITES).take_while(fits).count();
+        Some(queue.drain(..count).collect())
     }
 
-    async fn commit(&self, group: Vec<Queued>, last_batch: &mut i64, again: &mut Vec<Vec<Queued>>) {
+    async fn commit(&self, group: Vec<Queued>, desk: &mut Desk) {
         let worker = self.worker();
-        let (mut writes, mut tickets, mut renewals) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut writes, mut tickets) = (Vec::with_capacity(group.len()), Vec::with_capacity(group.len()));
+        let mut renewals = Vec::new();
         for Queued { write, ticket } in group {
             match write {
                 _ if ticket.owner.is_some_and(|owner| owner != worker) => ticket.answer(Err(Unwritten::Lost)),
@@ -175,32 +188,39 @@ impl Committer {
                 }
             }
         }
-        let batch = Arc::new(Batch { worker, number: *last_batch + 1, lease: self.lease, writes });
+        // Those with no write come last, so that the others pair off with the writes and the replies.
+        tickets.append(&mut renewals);
+        let batch = Arc::new(Batch { worker, number: desk.last_batch + 1, lease: self.lease, writes });
         let sent_at = self.host.now().into();
-        let trouble = match self.persist(|| self.store.commit(batch.clone())).await {
+        // The store gets to work on this batch before we wake those who waited for the last.
+        let answering = async { desk.answer() };
+        match join(self.persist(|| self.store.commit(batch.clone())), answering).await.0 {
             Ok(replies) => {
-                *last_batch += 1;
+                desk.last_batch += 1;
                 self.note_renewal(sent_at);
-                tickets.into_iter().zip(replies).for_each(|(ticket, reply)| ticket.answer(Ok(reply)));
-                return renewals.into_iter().for_each(|ticket| ticket.answer(Ok(Reply::Done)));
+                desk.unanswered = Some((tickets, replies, batch));
             }
-            Err(trouble) => trouble,
-        };
-        let writes = Arc::unwrap_or_clone(batch).writes.into_iter().map(Some).chain(std::iter::repeat(None));
-        let rejoined = tickets.into_iter().chain(renewals).zip(writes);
-        let mut group: Vec<_> = rejoined.map(|(ticket, write)| Queued { write, ticket }).collect();
+            Err(trouble) => {
+                let writes = Arc::unwrap_or_clone(batch).writes.into_iter().map(Some).chain(iter::repeat(None));
+                let group = iter::zip(tickets, writes).map(|(ticket, write)| Queued { write, ticket }).collect();
+                self.recover(trouble, group, desk).await;
+            }
+        }
+    }
+
+    async fn recover(&self, trouble: StoreError, mut group: Vec<Queued>, desk: &mut Desk) {
         match trouble {
             StoreError::Fenced => {
                 self.register_anew().await;
-                *last_batch = 0;
-                again.push(group);
+                desk.last_batch = 0;
+                desk.again.push(group);
             }
             // It is closed, and nobody knows whether the batch was applied.
-            StoreError::Unavailable(_) => again.clear(),
+            StoreError::Unavailable(_) => desk.again.clear(),
             // Halving finds the write at fault, so that the others go through.
-            _ if group.len() > 1 => again.extend([group.split_off(group.len() / 2), group]),
-            refusal => {
-                group.into_iter().for_each(|one| one.ticket.answer(Err(Unwritten::Refused(refusal.to_string()))))
+            StoreError::Refused(_) if group.len() > 1 => desk.again.extend([group.split_off(group.len() / 2), group]),
+            StoreError::Refused(why) => {
+                group.into_iter().for_each(|one| one.ticket.answer(Err(Unwritten::Refused(why.clone()))));
             }
         }
     }

@@ -123,13 +123,10 @@ async fn law_13_a_run_whose_input_no_longer_decodes_is_stuck_alone() {
 #[tokio::test(start_paused = true)]
 async fn law_13_a_damaged_journal_makes_its_run_stuck_and_can_still_be_read() {
     let damages = [
-        ("UPDATE sagaline_journal SET records = substr(records, 1, 20) WHERE place & 255 = 2", "row 2 cannot be read"),
-        ("UPDATE sagaline_journal SET records = CAST(x'5bff5d' AS TEXT) WHERE place & 255 = 2", "row 2 cannot be read"),
-        (
-            "UPDATE sagaline_journal SET records = replace(records, ':1,', ':7,') WHERE place & 255 = 2",
-            "an unknown entry ends",
-        ),
-        ("DELETE FROM sagaline_journal WHERE place & 255 = 1", "row 1 is missing"),
+        ("UPDATE sagaline_journal SET records = substr(records, 1, 20) WHERE row = 2", "row 2 cannot be read"),
+        ("UPDATE sagaline_journal SET records = CAST(x'5bff5d' AS TEXT) WHERE row = 2", "row 2 cannot be read"),
+        ("UPDATE sagaline_journal SET records = replace(records, ':1,', ':7,') WHERE row = 2", "an unknown entry ends"),
+        ("DELETE FROM sagaline_journal WHERE row = 1", "row 1 is missing"),
     ];
     for (damage, reason) in damages {
         let rig = Rig::new();

@@ -37,24 +37,37 @@ CREATE INDEX sagaline_runs_by_status ON sagaline_runs (status) WHERE status <> '
 CREATE INDEX sagaline_runs_by_tenant ON sagaline_runs (tenant) WHERE tenant <> 'default';
 CREATE INDEX sagaline_runs_by_wake ON sagaline_runs (owner, saga, wake_at) WHERE wake_at IS NOT NULL;
 
--- In the next three tables, `place` is the run's number times 2^24 plus a count within the run. That keeps a
--- run's rows together with no index. WITHOUT ROWID would too, but reads whole values to compare keys.
-CREATE TABLE sagaline_journal (place INTEGER PRIMARY KEY, at INTEGER NOT NULL, records TEXT NOT NULL) STRICT;
+-- In the next three tables `run` is a run's number. Rows are appended in the order of their commits, so a batch
+-- fills a few pages. Kept together by run, they would dirty a page for every few runs in the batch.
+CREATE TABLE sagaline_journal (
+    run     INTEGER NOT NULL,
+    row     INTEGER NOT NULL,
+    at      INTEGER NOT NULL,
+    records TEXT NOT NULL,
+    UNIQUE (run, row)
+) STRICT;
 
-CREATE TABLE sagaline_signals (place INTEGER PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE TABLE sagaline_signals (
+    run    INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    at     INTEGER NOT NULL,
+    body   TEXT NOT NULL,
+    UNIQUE (run, number)
+) STRICT;
 
 CREATE TABLE sagaline_events (
-    place   INTEGER PRIMARY KEY,
+    number  INTEGER PRIMARY KEY,
+    run     INTEGER NOT NULL,
     at      INTEGER NOT NULL,
     id      TEXT NOT NULL,
     type    TEXT NOT NULL,
     payload TEXT NOT NULL
 ) STRICT;
 
+CREATE INDEX sagaline_events_by_run ON sagaline_events (run);
+
 -- For people: one line a record.
 CREATE VIEW sagaline_records AS
-SELECT run.id AS run, line.place & 0xffffff AS row, record.key AS item, line.at, body.key AS record, body.value AS body
+SELECT run.id AS run, line.row, record.key AS item, line.at, body.key AS record, body.value AS body
 FROM sagaline_runs run
-JOIN sagaline_journal line ON line.place BETWEEN run.number << 24 AND (run.number << 24) + 0xffffff,
-     json_each(line.records) record,
-     json_each(record.value) body;
+JOIN sagaline_journal line ON line.run = run.number, json_each(line.records) record, json_each(record.value) body;

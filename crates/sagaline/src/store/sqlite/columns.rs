@@ -8,18 +8,7 @@ use rusqlite::Row;
 use rusqlite::types::{FromSqlError, Type};
 
 use crate::journal::Timestamp;
-use crate::store::{Resolution, StoreError, StoreResult};
-
-/// The low bits of a `place` count within a run.
-pub const PLACE_BITS: u32 = 24;
-pub const LAST_PLACE: i64 = (1 << PLACE_BITS) - 1;
-
-pub fn place(run_number: i64, count: i64) -> StoreResult<i64> {
-    match count {
-        0..=LAST_PLACE => Ok((run_number << PLACE_BITS) + count),
-        _ => Err(StoreError::Refused(format!("a run can have at most {LAST_PLACE} rows, signals or events"))),
-    }
-}
+use crate::store::Resolution;
 
 pub fn millis(time: SystemTime) -> i64 {
     Timestamp::from(time).millis()

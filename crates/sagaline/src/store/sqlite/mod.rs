@@ -1,6 +1,7 @@
 //! The SQLite store: one connection that writes, and a few that read.
 
 mod columns;
+mod lane;
 mod list;
 mod liveness;
 mod open;
@@ -21,6 +22,7 @@ use super::{
 };
 use crate::host::{Host, Tokio};
 use crate::journal::{RunId, Timestamp};
+use lane::Lane;
 use liveness::Liveness;
 
 const READERS: usize = 4;
@@ -53,6 +55,7 @@ struct Database {
     idle_readers: Mutex<Vec<Connection>>,
     reader_slots: Arc<Semaphore>,
     writer: Mutex<Connection>,
+    writes: Lane,
     liveness: Liveness,
 }
 
@@ -69,6 +72,7 @@ impl Sqlite {
                 idle_readers: Mutex::default(),
                 reader_slots: Arc::new(Semaphore::new(READERS)),
                 writer: Mutex::new(writer),
+                writes: Lane::default(),
             })))
         })
         .await
@@ -79,7 +83,7 @@ impl Sqlite {
         work: impl FnOnce(&Database, &Connection, Timestamp) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
-        off_thread(move || {
+        let written = self.0.writes.run(move || {
             let mut writer = db.writer.lock();
             db.bound_wal(&writer)?;
             let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -87,8 +91,8 @@ impl Sqlite {
             // A commit that fails may still have reached the disk, so it is never a refusal.
             transaction.commit().map_err(|error| StoreError::Unavailable(error.to_string()))?;
             Ok(output)
-        })
-        .await
+        });
+        written.await.unwrap_or_else(|| Err(StoreError::Unavailable("the writing thread has stopped".into())))
     }
 
     /// A read is over before its caller sees any of it, so a slow caller never holds the log.

@@ -2,45 +2,36 @@
 
 use rusqlite::{Connection, Params, params};
 
-use super::columns::{LAST_PLACE, bytes, converted, parsed, time};
+use super::columns::{bytes, converted, parsed, time};
 use super::liveness::Liveness;
 use crate::journal::{Json, RunId, Timestamp};
 use crate::store::{Departure, Event, Row, Rows, StoreResult, Survey, WorkerId};
 
-/// The rows of run `?1` in a table with places, from count `?2` on.
+/// The rows of a table that belong to the run `?1`.
 macro_rules! of_run {
-    ($columns:literal, $table:literal, $order:literal) => {
-        concat!(
-            "SELECT ",
-            $columns,
-            " FROM ",
-            $table,
-            " WHERE place BETWEEN (SELECT (number << 24) + ?2 FROM sagaline_runs WHERE id = ?1)
-                              AND (SELECT (number << 24) + 0xffffff FROM sagaline_runs WHERE id = ?1)
-              ORDER BY place ",
-            $order
-        )
+    ($select:literal, $rest:literal) => {
+        concat!($select, " WHERE run = (SELECT number FROM sagaline_runs WHERE id = ?1) ", $rest)
     };
 }
 
 pub fn journal(db: &Connection, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
     let sql = match which {
-        Rows::All => of_run!("place, at, records", "sagaline_journal", ""),
-        Rows::First => of_run!("place, at, records", "sagaline_journal", "LIMIT 1"),
-        Rows::Last => of_run!("place, at, records", "sagaline_journal", "DESC LIMIT 1"),
+        Rows::All => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row"),
+        Rows::First => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row LIMIT 1"),
+        Rows::Last => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row DESC LIMIT 1"),
     };
-    all(db, sql, params![run.to_string(), 0], |row| {
-        let number = (row.get::<_, i64>(0)? & LAST_PLACE) as u32;
-        Ok(Row { number, at: time(row.get(1)?), records: bytes(row, 2)? })
+    all(db, sql, [run.to_string()], |row| {
+        Ok(Row { number: row.get(0)?, at: time(row.get(1)?), records: bytes(row, 2)? })
     })
 }
 
 pub fn signals(db: &Connection, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>> {
-    all(db, of_run!("body", "sagaline_signals", ""), params![run.to_string(), skip], |row| bytes(row, 0))
+    let sql = of_run!("SELECT body FROM sagaline_signals", "AND number > ?2 ORDER BY number");
+    all(db, sql, params![run.to_string(), skip], |row| bytes(row, 0))
 }
 
 pub fn events(db: &Connection, run: RunId) -> StoreResult<Vec<Event>> {
-    all(db, of_run!("id, type, payload", "sagaline_events", ""), params![run.to_string(), 0], |row| {
+    all(db, of_run!("SELECT id, type, payload FROM sagaline_events", "ORDER BY number"), [run.to_string()], |row| {
         let payload = converted(row, 2, Json::parse)?.unwrap_or_default();
         Ok(Event { id: row.get(0)?, event_type: row.get(1)?, payload })
     })

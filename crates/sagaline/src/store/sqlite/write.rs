@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use super::columns::{LAST_PLACE, millis, parsed, place};
+use super::columns::{millis, parsed};
 use crate::journal::{Json, RunId, Status, Timestamp};
 use crate::store::{
     Batch, Change, Claim, Departure, NewRun, Reply, RunWrite, StoreError, StoreResult, WorkerId, Write,
@@ -138,12 +138,13 @@ impl Writer<'_> {
         }
         for row in &write.rows {
             let records = str::from_utf8(&row.records).map_err(|error| StoreError::Refused(error.to_string()))?;
-            self.execute(
-                "INSERT INTO sagaline_journal VALUES (?1, ?2, ?3)",
-                params![place(number, row.number.into())?, millis(row.at), records],
-            )?;
+            let values = params![number, row.number, millis(row.at), records];
+            self.execute("INSERT INTO sagaline_journal VALUES (?1, ?2, ?3, ?4)", values)?;
         }
-        self.queue_events(number, write)?;
+        for event in &write.events {
+            let values = params![number, self.now, event.id, event.event_type, event.payload.text()];
+            self.execute("INSERT INTO sagaline_events VALUES (NULL, ?1, ?2, ?3, ?4, ?5)", values)?;
+        }
         write.change.as_ref().map_or(Ok(Reply::Done), |change| self.let_go(number, change))
     }
 
@@ -173,24 +174,6 @@ impl Writer<'_> {
             .query_row(params![id, self.worker], |row| row.try_into())
             .optional()?
             .ok_or_else(|| StoreError::Refused("the worker does not own the run".into()))
-    }
-
-    fn queue_events(&self, number: i64, write: &RunWrite) -> StoreResult<()> {
-        // Only a repair finds events there already.
-        let queued: i64 = match write.change {
-            Some(Change::EndRepair { .. }) => self
-                .db
-                .prepare_cached("SELECT count(*) FROM sagaline_events WHERE place BETWEEN ?1 AND ?2")?
-                .query_row([place(number, 0)?, place(number, LAST_PLACE)?], |row| row.get(0))?,
-            _ => 0,
-        };
-        for (count, event) in (queued..).zip(&write.events) {
-            self.execute(
-                "INSERT INTO sagaline_events VALUES (?1, ?2, ?3, ?4, ?5)",
-                params![place(number, count)?, self.now, event.id, event.event_type, event.payload.text()],
-            )?;
-        }
-        Ok(())
     }
 
     fn let_go(&self, number: i64, change: &Change) -> StoreResult<Reply> {
@@ -254,12 +237,12 @@ impl Writer<'_> {
             .db
             .prepare_cached(
                 "UPDATE sagaline_runs SET signals = signals + 1, wake_at = iif(status = 'stuck', NULL, ?2)
-                 WHERE id = ?1 AND ended_at IS NULL RETURNING number, signals - 1",
+                 WHERE id = ?1 AND ended_at IS NULL RETURNING number, signals",
             )?
             .query_row(params![run.to_string(), self.now], |row| row.try_into())
             .optional()?;
-        let Some((number, count)) = counted else { return self.why_not(run) };
-        self.execute("INSERT INTO sagaline_signals VALUES (?1, ?2, ?3)", params![place(number, count)?, self.now, body])
+        let Some((number, count)): Option<(i64, i64)> = counted else { return self.why_not(run) };
+        self.execute("INSERT INTO sagaline_signals VALUES (?1, ?2, ?3, ?4)", params![number, count, self.now, body])
     }
 
     /// Runs an update of the run `?1` that has one more parameter and may match nothing.
