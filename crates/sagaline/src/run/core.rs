@@ -33,6 +33,8 @@ pub(super) struct Core {
     /// Bodies that are running their own code, and not waiting in a verb.
     pub busy_bodies: usize,
     pub stuck: Option<String>,
+    /// Its last write is on its way.
+    pub leaving: bool,
     /// Nothing that happens from now on is written.
     pub gone: bool,
 }

@@ -111,7 +111,9 @@ impl Driver {
         let run = self.run.clone();
         let mut core = run.core.lock();
         if self.flush.is_none() {
-            self.leave_if_due(&mut core)?;
+            let leave = self.leave_if_due(&mut core);
+            core.leaving = leave.is_break();
+            leave?;
             self.start_flush(&mut core);
         }
         self.set_alarm(core.timers.lowest());

@@ -42,7 +42,7 @@ pub(crate) struct Run {
     pub id: RunId,
     pub about: Arc<NewRun>,
     /// The registration under which this worker owns it.
-    owner: WorkerId,
+    pub owner: WorkerId,
     /// Users' code never runs under this lock.
     core: Mutex<Core>,
     waker: Arc<RunWaker>,
@@ -67,6 +67,10 @@ impl Run {
     /// Has the driver look at the engine's stage and lease again.
     pub fn wake(&self) {
         self.waker.rouse();
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.core.lock().leaving
     }
 
     pub fn is_doomed(&self, entry: EntryId) -> bool {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use crate::journal::{Failure, FailureKind, ROOT};
+use crate::store::StoreError;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,11 +21,22 @@ impl Run {
     pub async fn read_signals(&self) {
         let skip = self.signals_seen();
         let read = self.env.committer.persist(|| self.env.store.signals(self.id, skip)).await;
+        match read {
+            Ok(bodies) => self.take_signals(skip, &bodies),
+            // The engine is stopping.
+            Err(StoreError::Unavailable(_)) => {}
+            Err(error) => {
+                self.core
+                    .lock()
+                    .stick(format!("its signals cannot be read: {error}; mend the store, then resume the run"));
+                self.wake();
+            }
+        }
+    }
+
+    /// Acts on the signals that follow the first `skip`.
+    pub fn take_signals(&self, skip: u32, bodies: &[Vec<u8>]) {
         let core = &mut *self.core.lock();
-        let bodies = read.unwrap_or_else(|error| {
-            core.stick(format!("its signals cannot be read: {error}; mend the store, then resume the run"));
-            Vec::new()
-        });
         // Another task may have read some of them meanwhile.
         for body in bodies.iter().skip((core.signals_seen - skip) as usize) {
             if core.gone {

@@ -17,7 +17,7 @@ pub use async_trait::async_trait;
 pub use crate::journal::Row;
 use crate::journal::RunId;
 pub(crate) use read::DEFAULT_TENANT;
-pub use read::{Cursor, Event, Filter, Page, Resolution, Rows, RunInfo, Survey};
+pub use read::{Cursor, Event, Filter, Loaded, Page, Resolution, Rows, RunInfo, Survey};
 pub use sqlite::{Sqlite, SqliteOptions};
 pub use write::{Batch, Change, Claim, NewRun, Reply, RunWrite, Write};
 
@@ -50,6 +50,10 @@ pub trait Store: Send + Sync + 'static {
 
     /// Those of the runs that exist, in any order.
     async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>>;
+
+    /// All that it takes to resume each of these runs, in their order. One that is damaged or missing gets a
+    /// [`StoreError::Refused`] of its own.
+    async fn load(&self, ids: Vec<RunId>) -> StoreResult<Vec<StoreResult<Loaded>>>;
 
     /// The runs that match, newest first.
     async fn list(&self, filter: Filter) -> StoreResult<Page>;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use super::{Departure, NewRun, WorkerId};
+use super::{Departure, NewRun, Row, WorkerId};
 use crate::journal::{Json, RunId, Status};
 
 pub(crate) const DEFAULT_TENANT: &str = "default";
@@ -133,6 +133,17 @@ pub enum Rows {
     First,
     /// The newest row.
     Last,
+}
+
+/// A run with all that belongs to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loaded {
+    /// The run.
+    pub info: RunInfo,
+    /// Its whole journal.
+    pub rows: Vec<Row>,
+    /// The bodies of all its signals.
+    pub signals: Vec<Vec<u8>>,
 }
 
 /// What a worker has to attend to.

@@ -45,7 +45,7 @@ impl Worker {
             }
             let Some(first) = self.slot().await else { return };
             let more = std::iter::from_fn(|| self.slots.clone().try_acquire_owned().ok());
-            let slots: Vec<_> = std::iter::once(first).chain(more).take(RUNS_PER_CLAIM).collect();
+            let mut slots: Vec<_> = std::iter::once(first).chain(more).take(RUNS_PER_CLAIM).collect();
             self.due.at.store(i64::MAX, SeqCst);
             let (owner, limit) = (self.env.committer.worker(), slots.len());
             let Ok(Reply::Claimed(claims)) =
@@ -54,14 +54,13 @@ impl Worker {
                 continue;
             };
             match claims.len() {
+                0 => continue,
                 taken if taken == limit => self.due.by(self.env.now()),
-                0 => {}
                 // The store knows when the next is due.
                 _ => self.survey_now.notify_one(),
             }
-            for (claim, slot) in claims.into_iter().zip(slots) {
-                self.env.host.spawn(self.clone().resume(claim, owner, slot).boxed());
-            }
+            slots.truncate(claims.len());
+            self.env.host.spawn(self.clone().resume_all(claims, owner, slots).boxed());
         }
     }
 }

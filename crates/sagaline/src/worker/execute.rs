@@ -1,6 +1,7 @@
 //! Brings a run into memory, new or from its journal, and sees it out again.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::FutureExt;
 use futures_util::future::join;
@@ -12,7 +13,7 @@ use super::trials::POISON_REASON;
 use crate::committer::Unwritten;
 use crate::journal::{Json, RunId, State, Status};
 use crate::run::{Driver, Exit, Run};
-use crate::store::{Change, Claim, NewRun, Rows, RunWrite, StoreError, WorkerId, Write};
+use crate::store::{Change, Claim, Loaded, NewRun, RunWrite, StoreError, StoreResult, WorkerId};
 
 impl Worker {
     /// Executes a new run here. It goes on whether or not anybody waits for the reply.
@@ -36,48 +37,72 @@ impl Worker {
         told
     }
 
-    pub(super) async fn resume(self: Arc<Self>, claim: Claim, owner: WorkerId, _slot: OwnedSemaphorePermit) {
-        let id = claim.run;
-        let loaded = if claim.is_poison() { Err(Some(POISON_REASON.to_owned())) } else { self.load(id, owner).await };
-        let (run, rows_written) = match loaded {
+    /// Reads the claimed runs at one go, and gives each its task.
+    pub(super) async fn resume_all(
+        self: Arc<Self>,
+        claims: Vec<Claim>,
+        owner: WorkerId,
+        slots: Vec<OwnedSemaphorePermit>,
+    ) {
+        let ids = || claims.iter().map(|claim| claim.run).collect();
+        let signals_missed = self.signals_missed.load(SeqCst);
+        let loaded = match self.env.committer.persist(|| self.env.store.load(ids())).await {
             Ok(loaded) => loaded,
-            Err(None) => return,
-            Err(Some(reason)) => {
-                tracing::error!(run = %id, "the run is stuck; its `reason` says why");
-                let write = RunWrite { change: Some(Change::Stick(reason)), ..RunWrite::new(id) };
-                let _ = self.env.committer.write_as(owner, Write::Run(write)).await;
-                return self.watchers.tell(id, None);
-            }
+            // The engine is stopping.
+            Err(StoreError::Unavailable(_)) => return,
+            Err(error) => claims.iter().map(|_| Err(error.clone())).collect(),
         };
-        let trial = self.begin_trial(&claim, owner).await;
-        let (progress, progressed) = (claim.crashes > 0).then(oneshot::channel).unzip();
-        // In this order, no signal can fall between the two.
-        self.live.lock().insert(id, run.clone());
-        run.read_signals().await;
-        let driven = self.drive(&run, rows_written, progress).instrument(span(id, &run.about));
-        join(driven, self.see_trial_out(&claim, owner, trial, progressed)).await;
+        for ((claim, loaded), slot) in claims.into_iter().zip(loaded).zip(slots) {
+            let worker = self.clone();
+            self.env.host.spawn(Box::pin(async move {
+                match worker.revive(&claim, owner, loaded) {
+                    Ok((run, rows_written)) => worker.resume(run, rows_written, claim, signals_missed).await,
+                    Err(reason) => worker.stick(claim.run, owner, reason).await,
+                }
+                drop(slot);
+            }));
+        }
     }
 
-    /// The error is why the run is stuck, or `None` if the engine is stopping.
-    async fn load(&self, id: RunId, owner: WorkerId) -> Result<(Arc<Run>, u32), Option<String>> {
-        let (committer, store) = (&self.env.committer, &self.env.store);
-        let unreadable = |error| match error {
-            StoreError::Refused(why) => Some(format!("it cannot be read: {why}; mend the store, then resume the run")),
-            _ => None,
-        };
-        let info = committer.persist(|| store.runs(vec![id])).await.map_err(unreadable)?.pop().ok_or(None)?;
-        let rows = committer.persist(|| store.journal(id, Rows::All)).await.map_err(unreadable)?;
-        let state = State::fold(&rows).and_then(|state| match &state.ending {
-            ending
-                if ending.as_ref().map(|ending| ending.status) == info.status.is_ended().then_some(Status::Failed) =>
-            {
-                Ok(state)
-            }
-            _ => Err(format!("it does not agree with the status `{}`", info.status)),
-        });
-        let state =
-            state.map_err(|problem| format!("the journal is damaged: {problem}; restore it, then resume the run"))?;
-        Ok((Run::resume(self.env.clone(), id, Arc::new(info.into()), owner, state), rows.len() as u32))
+    /// The error is why the run is stuck.
+    fn revive(&self, claim: &Claim, owner: WorkerId, loaded: StoreResult<Loaded>) -> Result<(Arc<Run>, u32), String> {
+        if claim.is_poison() {
+            return Err(POISON_REASON.to_owned());
+        }
+        let Loaded { info, rows, signals } =
+            loaded.map_err(|error| format!("it cannot be read: {error}; mend the store, then resume the run"))?;
+        let damaged = |problem: &str| format!("the journal is damaged: {problem}; restore it, then resume the run");
+        let state = State::fold(&rows).map_err(|problem| damaged(&problem))?;
+        // Only a repair brings back a run that has ended.
+        if state.ending.as_ref().map(|ending| ending.status) != info.status.is_ended().then_some(Status::Failed) {
+            return Err(damaged("it does not agree with the run's status"));
+        }
+        let run = Run::resume(self.env.clone(), claim.run, Arc::new(info.into()), owner, state);
+        run.take_signals(0, &signals);
+        Ok((run, rows.len() as u32))
+    }
+
+    async fn stick(&self, id: RunId, owner: WorkerId, reason: String) {
+        tracing::error!(run = %id, "the run is stuck; its `reason` says why");
+        let write = RunWrite { change: Some(Change::Stick(reason)), ..RunWrite::new(id) };
+        let _ = self.env.committer.write_as(owner, write.into()).await;
+        self.watchers.tell(id, None);
+    }
+
+    async fn resume(&self, run: Arc<Run>, rows_written: u32, claim: Claim, signals_missed: u64) {
+        self.live.lock().insert(run.id, run.clone());
+        if self.signals_missed.load(SeqCst) != signals_missed {
+            // One of them may have been for this run, while it was being read.
+            run.read_signals().boxed().await;
+        }
+        let drive = |progress| self.drive(&run, rows_written, progress).instrument(span(run.id, &run.about));
+        if claim.crashes == 0 {
+            drive(None).await;
+        } else {
+            let (progress, progressed) = oneshot::channel();
+            let turn = self.begin_trial(&claim, run.owner).boxed().await;
+            join(drive(Some(progress)), self.see_trial_out(&claim, run.owner, turn, progressed)).boxed().await;
+        }
     }
 
     async fn drive(&self, run: &Arc<Run>, rows_written: u32, progress: Option<oneshot::Sender<()>>) -> Exit {

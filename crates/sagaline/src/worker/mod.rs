@@ -9,6 +9,7 @@ mod watchers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -34,6 +35,8 @@ pub(crate) struct Worker {
     /// One is held for each run in memory.
     slots: Arc<Semaphore>,
     slot_count: u32,
+    /// Counts the signals sent through this engine to runs that were not in its memory.
+    signals_missed: AtomicU64,
     trials: Trials,
     survey_now: Notify,
     stop_requested: SetOnce<()>,
@@ -51,6 +54,7 @@ impl Worker {
             live: Mutex::default(),
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count: slot_count as u32,
+            signals_missed: AtomicU64::new(0),
             trials: Trials::default(),
             survey_now: Notify::new(),
             stop_requested: SetOnce::new(),
@@ -72,14 +76,17 @@ impl Worker {
 
     /// Lets a run that is in memory here hear of a signal now, and not at the next survey.
     pub async fn signalled(&self, id: RunId) {
-        let live = self.live.lock().get(&id).cloned();
-        match live {
-            Some(run) => {
-                run.read_signals().await;
-                // It may have parked meanwhile.
-                self.survey_now.notify_one();
-            }
-            None => self.due.by(self.env.now()),
+        let live = {
+            let live = self.live.lock();
+            self.signals_missed.fetch_add((!live.contains_key(&id)).into(), SeqCst);
+            live.get(&id).cloned()
+        };
+        if let Some(run) = &live {
+            run.read_signals().await;
+        }
+        // One that is about to park may have been too far along to take it.
+        if live.is_none_or(|run| run.is_leaving()) {
+            self.due.by(self.env.now());
         }
     }
 

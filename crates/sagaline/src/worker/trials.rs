@@ -51,9 +51,8 @@ impl Worker {
         claim: &Claim,
         owner: WorkerId,
         turn: Option<MutexGuard<'_, ()>>,
-        progressed: Option<oneshot::Receiver<()>>,
+        mut progressed: oneshot::Receiver<()>,
     ) {
-        let Some(mut progressed) = progressed else { return };
         let time = FIRST_TRIAL * 2_u32.pow(claim.crashes.saturating_sub(SUSPECT_AFTER).min(12));
         let verdict = match turn {
             None => progressed.await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 use super::Worker;
 use super::upkeep::SURVEY_EVERY;
@@ -20,12 +20,15 @@ const PAUSE_PER_RUN: Duration = Duration::from_micros(50);
 type Word = Option<Arc<Ending>>;
 type Waiting = HashMap<RunId, Vec<oneshot::Sender<Word>>>;
 
-/// It holds `None` once the engine has shut down.
-pub(crate) struct Watchers(Mutex<Option<Waiting>>);
+pub(crate) struct Watchers {
+    /// `None` once the engine has shut down.
+    waiting: Mutex<Option<Waiting>>,
+    added: Notify,
+}
 
 impl Default for Watchers {
     fn default() -> Self {
-        Self(Mutex::new(Some(HashMap::new())))
+        Self { waiting: Mutex::new(Some(HashMap::new())), added: Notify::new() }
     }
 }
 
@@ -33,25 +36,26 @@ impl Watchers {
     /// The channel closes if the engine shuts down first.
     pub fn watch(&self, id: RunId) -> oneshot::Receiver<Word> {
         let (tell, told) = oneshot::channel();
-        if let Some(waiting) = &mut *self.0.lock() {
+        if let Some(waiting) = &mut *self.waiting.lock() {
             waiting.entry(id).or_default().push(tell);
         }
+        self.added.notify_one();
         told
     }
 
     pub(super) fn tell(&self, id: RunId, ending: Option<&Arc<Ending>>) {
-        let watchers = self.0.lock().as_mut().and_then(|waiting| waiting.remove(&id));
+        let watchers = self.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&id));
         for watcher in watchers.into_iter().flatten() {
             let _ = watcher.send(ending.cloned());
         }
     }
 
     pub(super) fn close(&self) {
-        self.0.lock().take();
+        self.waiting.lock().take();
     }
 
     fn still_watched(&self) -> Vec<RunId> {
-        let Some(waiting) = &mut *self.0.lock() else { return Vec::new() };
+        let Some(waiting) = &mut *self.waiting.lock() else { return Vec::new() };
         waiting.retain(|_, watchers| {
             watchers.retain(|watcher| !watcher.is_closed());
             !watchers.is_empty()
@@ -64,6 +68,9 @@ impl Worker {
     pub(super) async fn watch_other_workers_runs(self: Arc<Self>) {
         loop {
             let mut ids = self.watchers.still_watched();
+            if ids.is_empty() {
+                self.watchers.added.notified().await;
+            }
             ids.retain(|id| !self.live.lock().contains_key(id));
             ids.sort_unstable();
             for ids in ids.chunks(RUNS_PER_READ) {

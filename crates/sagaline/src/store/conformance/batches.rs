@@ -37,6 +37,9 @@ pub async fn all_that_was_written_is_there_after_reopening(open: &impl Open) {
     assert_eq!(worker.rows(id, Rows::First).await, [row(0)]);
     assert_eq!(worker.rows(id, Rows::Last).await, [row(2)]);
     assert_eq!(worker.store.signals(id, 0).await.unwrap(), [awkward.as_bytes()]);
+    let loaded = worker.store.load(vec![new_id(), id]).await.unwrap();
+    let [Err(StoreError::Refused(_)), Ok(loaded)] = &loaded[..] else { panic!("only the missing run is refused") };
+    assert!(loaded.info.id == id && loaded.rows.len() == 3 && loaded.signals == [awkward.as_bytes()]);
     let events = worker.store.events(id).await.unwrap();
     let events: Vec<_> = events.iter().map(|event| (&*event.id, &*event.event_type, event.payload.text())).collect();
     assert_eq!(events, [("2", "made", awkward), ("1", "made", awkward)]);

@@ -17,8 +17,8 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::Semaphore;
 
 use super::{
-    Batch, Departure, Event, Filter, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult, Survey, WorkerId,
-    async_trait,
+    Batch, Departure, Event, Filter, Loaded, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult, Survey,
+    WorkerId, async_trait,
 };
 use crate::host::{Host, Tokio};
 use crate::journal::{RunId, Timestamp};
@@ -107,7 +107,8 @@ impl Sqlite {
             let Some(file) = &db.file else { return work(&db, &db.writer.lock()) };
             let idle = db.idle_readers.lock().pop();
             let reader = idle.map_or_else(|| open::reader(file), Ok)?;
-            let output = work(&db, &reader);
+            // Within one transaction, statements share a snapshot and its cached pages.
+            let output = reader.unchecked_transaction().map_err(Into::into).and_then(|snapshot| work(&db, &snapshot));
             db.idle_readers.lock().push(reader);
             output
         })
@@ -160,6 +161,10 @@ impl Store for Sqlite {
 
     async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>> {
         self.read(move |_, connection| list::by_id(connection, &ids)).await
+    }
+
+    async fn load(&self, ids: Vec<RunId>) -> StoreResult<Vec<StoreResult<Loaded>>> {
+        self.read(move |_, connection| read::load(connection, &ids)).await
     }
 
     async fn list(&self, filter: Filter) -> StoreResult<Page> {

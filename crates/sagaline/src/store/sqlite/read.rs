@@ -5,7 +5,7 @@ use rusqlite::{Connection, Params, params};
 use super::columns::{bytes, converted, parsed, time};
 use super::liveness::Liveness;
 use crate::journal::{Json, RunId, Timestamp};
-use crate::store::{Departure, Event, Row, Rows, StoreResult, Survey, WorkerId};
+use crate::store::{Departure, Event, Loaded, Row, Rows, StoreError, StoreResult, Survey, WorkerId};
 
 /// The rows of a table that belong to the run `?1`.
 macro_rules! of_run {
@@ -35,6 +35,18 @@ pub fn events(db: &Connection, run: RunId) -> StoreResult<Vec<Event>> {
         let payload = converted(row, 2, Json::parse)?.unwrap_or_default();
         Ok(Event { id: row.get(0)?, event_type: row.get(1)?, payload })
     })
+}
+
+pub fn load(db: &Connection, runs: &[RunId]) -> StoreResult<Vec<StoreResult<Loaded>>> {
+    let load = |&run: &RunId| {
+        let info = super::list::by_id(db, &[run])?.pop().ok_or_else(|| StoreError::Refused("it is missing".into()))?;
+        Ok(Loaded { info, rows: journal(db, run, Rows::All)?, signals: signals(db, run, 0)? })
+    };
+    let keep_refusals = |loaded| match loaded {
+        Err(StoreError::Unavailable(why)) => Err(StoreError::Unavailable(why)),
+        loaded => Ok(loaded),
+    };
+    runs.iter().map(load).map(keep_refusals).collect()
 }
 
 pub fn survey(

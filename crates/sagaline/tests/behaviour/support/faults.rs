@@ -83,8 +83,12 @@ impl Store for Shared {
         Ok(replies)
     }
 
+    async fn load(&self, ids: Vec<RunId>) -> StoreResult<Vec<StoreResult<Loaded>>> {
+        self.0.loads.fetch_add(ids.len(), SeqCst);
+        self.0.sqlite()?.load(ids).await
+    }
+
     async fn journal(&self, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
-        self.0.loads.fetch_add((which == Rows::All).into(), SeqCst);
         self.0.sqlite()?.journal(run, which).await
     }
 
