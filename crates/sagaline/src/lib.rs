@@ -20,3 +20,8 @@ pub use limits::Limits;
 pub use saga::{Action, Attempt, Cx, Error, Result, Retry, Saga, Step, Value};
 pub use store::{Cursor, Event, Filter, Page, Resolution, RunInfo};
 pub use uuid::Uuid;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sagas.md")]
+#[doc = include_str!("../docs/running.md")]
+struct CodeInTheDocs;
