@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::host::Host;
 use crate::journal::Timestamp;
@@ -33,6 +33,15 @@ pub(crate) enum Unwritten {
     Closed,
 }
 
+impl From<Unwritten> for StoreError {
+    fn from(unwritten: Unwritten) -> Self {
+        match unwritten {
+            Unwritten::Refused(why) => Self::Refused(why),
+            Unwritten::Lost | Unwritten::Closed => Self::Fenced,
+        }
+    }
+}
+
 pub(crate) struct Committer {
     host: Arc<dyn Host>,
     store: Arc<dyn Store>,
@@ -40,7 +49,7 @@ pub(crate) struct Committer {
     /// `None` once it is closed.
     queue: Mutex<Option<VecDeque<Queued>>>,
     arrived: Notify,
-    room: Semaphore,
+    room: Arc<Semaphore>,
     worker: AtomicI64,
     lease_until: AtomicI64,
     /// Since when the lease has been renewed on time.
@@ -59,6 +68,8 @@ struct Ticket {
     /// A write that rests on owning a run is good for one registration only.
     owner: Option<WorkerId>,
     reply: oneshot::Sender<Committed>,
+    /// It stays with the write, since a caller that gives up leaves that in the queue.
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 /// What the committer's task keeps from one batch to the next.
@@ -90,7 +101,7 @@ impl Committer {
             lease,
             queue: Mutex::new(Some(VecDeque::new())),
             arrived: Notify::new(),
-            room: Semaphore::new(CALLER_WRITES),
+            room: Arc::new(Semaphore::new(CALLER_WRITES)),
             worker: worker.into(),
             lease_until: now.into(),
             steady_since: now.into(),
@@ -114,27 +125,27 @@ impl Committer {
 
     /// Queues a write of a worker, at once.
     pub fn write_as(&self, owner: WorkerId, write: Write) -> Pending {
-        self.enqueue(Some(owner), Some(write))
+        self.enqueue(Some(owner), Some(write), None)
     }
 
     pub fn renew_lease(&self, owner: WorkerId) -> Pending {
-        self.enqueue(Some(owner), None)
+        self.enqueue(Some(owner), None, None)
     }
 
     /// Queues a caller's write when there is room for it.
     pub async fn write(&self, write: Write) -> Committed {
         // Waiting would yield to other tasks now and then, and so spread a batch start over many commits.
-        let _room = match self.room.try_acquire() {
+        let room = match self.room.clone().try_acquire_owned() {
             Ok(room) => room,
-            Err(_) => self.room.acquire().await.map_err(|_| Unwritten::Closed)?,
+            Err(_) => self.room.clone().acquire_owned().await.map_err(|_| Unwritten::Closed)?,
         };
-        self.enqueue(None, Some(write)).await
+        self.enqueue(None, Some(write), Some(room)).await
     }
 
-    fn enqueue(&self, owner: Option<WorkerId>, write: Option<Write>) -> Pending {
+    fn enqueue(&self, owner: Option<WorkerId>, write: Option<Write>, room: Option<OwnedSemaphorePermit>) -> Pending {
         let (reply, pending) = oneshot::channel();
         if let Some(queue) = &mut *self.queue.lock() {
-            queue.push_back(Queued { write, ticket: Ticket { owner, reply } });
+            queue.push_back(Queued { write, ticket: Ticket { owner, reply, _room: room } });
         }
         self.arrived.notify_one();
         Pending(pending)

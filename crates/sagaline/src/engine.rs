@@ -1,6 +1,6 @@
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::client::{CallError, CallErrorKind, Client};
@@ -134,9 +134,10 @@ impl<A: Send + Sync + 'static> Builder<A> {
         let Self { sagas, limits, host, lease, grace, .. } = self;
         let store: Arc<dyn Store> = Arc::new(store);
         let committer = Committer::register(host.clone(), store.clone(), lease).await?;
-        let worker = Worker::start(Env { host, store, committer, limits, sagas, stage: 0.into() }, grace);
+        let worker =
+            Worker::start(Env { host, store, committer, limits, sagas, stage: 0.into(), worker: Weak::new() }, grace);
         let client = Client::new(worker.clone());
-        client.write(Write::RetryStuck(worker.sagas())).await?;
+        client.write(Write::RetryStuck { sagas: worker.sagas(), of_the_departed: false }).await?;
         worker.due.by(worker.env.now());
         Ok(Engine(client))
     }

@@ -12,12 +12,20 @@ mod saga;
 pub mod store;
 mod worker;
 
-pub use client::{CallError, CallErrorKind, Client, Happened, RunCall, RunHandle, StartCall, Trail, TrailEntry};
+pub use client::{
+    AskCall, CallError, CallErrorKind, Client, ForkSummary, Happened, RoundHandle, RunCall, RunHandle, SendCall,
+    StartCall, Trail, TrailEntry,
+};
 pub use engine::{Builder, Engine};
 pub use host::Host;
-pub use journal::{Ending, Failure, FailureKind, Invalid, Json, Leftover, RunId, Status};
+pub use journal::{
+    Ending, Failure, FailureKind, Invalid, Join, Json, Leftover, Message, Outcome, RunId, Status, Unread,
+};
 pub use limits::Limits;
-pub use saga::{Action, Attempt, Cx, Error, Result, Retry, Saga, Step, Value};
+pub use saga::{
+    Action, Asked, Attempt, Branch, ByName, Channel, Child, Cx, Error, Fork, List, OpenFork, Race, Recv, Report,
+    Request, Result, Retry, Round, Saga, Select, State, Step, Value,
+};
 pub use store::{Cursor, Event, Filter, Page, Resolution, RunInfo};
 pub use uuid::Uuid;
 

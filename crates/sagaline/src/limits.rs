@@ -11,6 +11,10 @@ pub struct Limits {
     pub value_bytes: usize,
     /// The records of one run, apart from those that unwind it. 1,000,000 by default.
     pub run_records: u32,
+    /// The branches of one fork. 100,000 by default.
+    pub fork_branches: usize,
+    /// The messages, requests and reports that callers and other runs send to one run. 250,000 by default.
+    pub run_messages: u32,
     /// Scopes inside one another. 64 by default.
     pub scope_depth: usize,
     /// A name, key, tenant or actor. 512 by default.
@@ -26,6 +30,8 @@ impl Default for Limits {
         Self {
             value_bytes: 4 << 20,
             run_records: 1_000_000,
+            fork_branches: 100_000,
+            run_messages: 250_000,
             scope_depth: 64,
             name_bytes: 512,
             metadata_bytes: 4 << 10,

@@ -4,11 +4,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use crate::committer::Unwritten;
-use crate::journal::{Ending, Failure, Invalid, Leftover, RunId, Status};
+use crate::journal::{Caveat, Ending, Failure, Invalid, Leftover, Plain, RunId, Status};
 use crate::store::StoreError;
-
-/// How many steps an error's text names. [`Ending::standing`] has them all.
-const STEPS_NAMED: usize = 5;
 
 /// Why a call did not give what was asked. If the run ended, it says how.
 #[derive(Clone)]
@@ -22,6 +19,7 @@ struct Inner {
     status: Option<Status>,
     ending: Option<Arc<Ending>>,
     invalid: Option<Invalid>,
+    trouble: Option<StoreError>,
 }
 
 /// What kind of [`CallError`] it is.
@@ -42,6 +40,8 @@ pub enum CallErrorKind {
     UnknownSaga,
     /// The run's status does not allow it.
     WrongStatus,
+    /// The outside branch has been reported or has ended already.
+    AlreadyReported,
     /// The engine is shutting down. A run that was stored goes on in the next worker.
     ShutDown,
     /// The store could not be opened, read or written, or what it holds does not decode.
@@ -85,15 +85,15 @@ impl CallError {
     }
 
     pub(crate) fn new(kind: CallErrorKind, message: String) -> Self {
-        Self(Box::new(Inner { kind, message, run: None, status: None, ending: None, invalid: None }))
+        Self(Box::new(Inner { kind, message, run: None, status: None, ending: None, invalid: None, trouble: None }))
     }
 
     pub(crate) fn invalid(problem: String) -> Self {
         Self::new(CallErrorKind::Invalid, problem)
     }
 
-    pub(super) fn bad_input(saga: impl fmt::Display, problem: Invalid) -> Self {
-        let mut error = Self::invalid(format!("the input of `{saga}` is invalid: {problem}"));
+    pub(super) fn bad_value(what: impl fmt::Display, problem: Invalid) -> Self {
+        let mut error = Self::invalid(format!("{} is invalid: {problem}", Plain(&what.to_string())));
         error.0.invalid = Some(problem);
         error
     }
@@ -115,7 +115,7 @@ impl CallError {
     pub(super) fn ended(id: RunId, ending: Arc<Ending>) -> Self {
         let cause = ending.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         let what = match ending.status {
-            Status::Failed => format!("failed{cause}; {}", still_standing(&ending.standing)),
+            Status::Failed => format!("failed{cause}; {}", Leftover::summary(&ending.standing)),
             status => format!("was {status}{cause}"),
         };
         let mut error = Self::of_run(CallErrorKind::Ended, id, Some(ending.status), what);
@@ -128,30 +128,24 @@ impl CallError {
         self
     }
 
-    /// For a step that passes this on: whether it would be wrong to say that nothing happened.
-    pub(crate) fn may_have_left_effects(&self) -> bool {
-        use CallErrorKind::{Ended, ShutDown, Store, Stuck};
-        matches!((self.kind(), self.status()), (Stuck | ShutDown | Store, _) | (Ended, Some(Status::Failed)))
+    /// What is wrong, if it is the engine or its store and not the call.
+    pub(crate) fn engine_trouble(&self) -> Option<StoreError> {
+        self.0.trouble.clone().or((self.kind() == CallErrorKind::ShutDown).then_some(StoreError::Fenced))
     }
-}
-
-pub(super) fn still_standing(steps: &[Leftover]) -> String {
-    let named: Vec<_> = steps.iter().take(STEPS_NAMED).map(ToString::to_string).collect();
-    let more =
-        if steps.len() > named.len() { format!(" and {} more", steps.len() - named.len()) } else { String::new() };
-    format!("may still stand: {}{more}", named.join(", "))
 }
 
 impl From<StoreError> for CallError {
     fn from(error: StoreError) -> Self {
-        Self::new(CallErrorKind::Store, error.to_string())
+        let mut call_error = Self::new(CallErrorKind::Store, error.to_string());
+        call_error.0.trouble = Some(error);
+        call_error
     }
 }
 
 impl From<Unwritten> for CallError {
     fn from(unwritten: Unwritten) -> Self {
         match unwritten {
-            Unwritten::Refused(why) => Self::new(CallErrorKind::Store, format!("the store refused the write: {why}")),
+            Unwritten::Refused(why) => StoreError::Refused(format!("the store refused the write: {why}")).into(),
             Unwritten::Lost => StoreError::Fenced.into(),
             Unwritten::Closed => {
                 Self::new(CallErrorKind::ShutDown, "the engine shut down before the store confirmed the write".into())
@@ -173,4 +167,13 @@ impl fmt::Debug for CallError {
     }
 }
 
-impl std::error::Error for CallError {}
+impl std::error::Error for CallError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        use CallErrorKind::{Ended, ShutDown, Store, Stuck};
+        match (self.kind(), self.status()) {
+            (ShutDown, _) => Some(&Caveat::ShutDown),
+            (Stuck | Store, _) | (Ended, Some(Status::Failed)) => Some(&Caveat::Doubt),
+            _ => None,
+        }
+    }
+}

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{CallError, CallErrorKind, Client, Trail};
-use crate::journal::{Ending, Json, Plain, Record, RunId, Status};
+use crate::journal::{Ending, Plain, Record, RunId, State, Status};
+use crate::run::Signal;
 use crate::saga::Value;
 use crate::store::{Event, Rows, RunInfo};
 
@@ -84,7 +85,8 @@ impl<O> RunHandle<O> {
         }
         // A repair's records may follow the ending of a failed run.
         let rows = if info.status == Status::Failed { Rows::All } else { Rows::Last };
-        self.find(rows, |record| if let Record::Closed(ending) = record { Some(ending) } else { None }).await
+        let closed = |record| if let Record::Closed(ending) = record { Some(ending) } else { None };
+        Ok(self.client.worker().env.find_record(self.id, rows, closed).await?)
     }
 
     pub(super) async fn until(&self, is_done: impl Fn(&RunInfo) -> bool) -> Result<Rest, CallError> {
@@ -95,26 +97,27 @@ impl<O> RunHandle<O> {
             if is_done(&info) {
                 return Ok(Rest::Seen(Box::new(info)));
             }
-            let what = "had not ended when the engine shut down; it goes on in the next worker";
-            if let Some(ending) =
-                told.await.map_err(|_| CallError::of_run(CallErrorKind::ShutDown, self.id, None, what))?
-            {
+            if let Some(ending) = told.await.map_err(|_| self.shut_down())? {
                 return Ok(Rest::Ended(ending));
             }
         }
     }
 
-    pub(super) async fn input(&self) -> Result<Json, CallError> {
-        self.find(Rows::First, |record| if let Record::Opened { input } = record { Some(input) } else { None }).await
+    /// The state that the run's journal gives.
+    pub(super) async fn fold(&self) -> Result<State, CallError> {
+        let rows = self.client.worker().env.store.journal(self.id, Rows::All).await?;
+        State::fold(&rows).map_err(|problem| self.unreadable(problem))
     }
 
-    async fn find<T>(&self, rows: Rows, pick: impl Fn(Record) -> Option<T>) -> Result<T, CallError> {
-        for row in self.client.worker().env.store.journal(self.id, rows).await?.iter().rev() {
-            if let Some(found) = row.decode().map_err(|problem| self.unreadable(problem))?.into_iter().find_map(&pick) {
-                return Ok(found);
-            }
-        }
-        Err(self.unreadable("a record is missing from its journal"))
+    /// The run's signals, without the first `skip`.
+    pub(super) async fn signals(&self, skip: u32) -> Result<Vec<Signal>, CallError> {
+        let bodies = self.client.worker().env.store.signals(self.id, skip).await?;
+        bodies.iter().map(|body| serde_json::from_slice(body).map_err(|problem| self.unreadable(problem))).collect()
+    }
+
+    pub(super) fn shut_down(&self) -> CallError {
+        let what = "had not ended when the engine shut down; it goes on in the next worker";
+        CallError::of_run(CallErrorKind::ShutDown, self.id, None, what)
     }
 
     pub(super) fn stuck(&self, info: &RunInfo) -> CallError {
@@ -122,7 +125,7 @@ impl<O> RunHandle<O> {
         CallError::of_run(CallErrorKind::Stuck, self.id, Some(info.status), format_args!("is stuck: {reason}"))
     }
 
-    fn unreadable(&self, problem: impl fmt::Display) -> CallError {
+    pub(super) fn unreadable(&self, problem: impl fmt::Display) -> CallError {
         CallError::of_run(
             CallErrorKind::Store,
             self.id,

@@ -2,7 +2,10 @@
 
 mod error;
 mod handle;
+mod messages;
 mod operate;
+mod published;
+mod round;
 mod start;
 mod trail;
 
@@ -13,8 +16,10 @@ use futures_util::{StreamExt, stream};
 
 pub use error::{CallError, CallErrorKind};
 pub use handle::RunHandle;
+pub use messages::{AskCall, SendCall};
+pub use round::RoundHandle;
 pub use start::{RunCall, StartCall};
-pub use trail::{Happened, Trail, TrailEntry};
+pub use trail::{ForkSummary, Happened, Trail, TrailEntry};
 
 use crate::journal::{Json, Plain, RunId};
 use crate::saga::{Saga, Value};
@@ -30,7 +35,9 @@ const STARTS_IN_FLIGHT: usize = 8_192;
 /// one that is confined to a tenant.
 #[derive(Clone)]
 pub struct Client {
-    lifeline: Arc<Lifeline>,
+    worker: Arc<Worker>,
+    /// A client that the engine makes for itself has none.
+    _lifeline: Option<Arc<Lifeline>>,
     caller: Arc<Caller>,
 }
 
@@ -54,11 +61,15 @@ impl Drop for Lifeline {
 
 impl Client {
     pub(crate) fn new(worker: Arc<Worker>) -> Self {
-        Self { lifeline: Arc::new(Lifeline(worker)), caller: Arc::default() }
+        Self { _lifeline: Some(Arc::new(Lifeline(worker.clone()))), worker, caller: Arc::default() }
+    }
+
+    pub(crate) fn inside(worker: Arc<Worker>, tenant: String) -> Self {
+        Self { worker, _lifeline: None, caller: Arc::new(Caller { tenant: Some(tenant), ..Caller::default() }) }
     }
 
     pub(crate) fn worker(&self) -> &Arc<Worker> {
-        &self.lifeline.0
+        &self.worker
     }
 
     pub(crate) fn scoped_to(&self, tenant: String) -> Self {

@@ -1,10 +1,9 @@
 //! What a caller or an operator can do to a run.
 
-use super::error::still_standing;
 use super::handle::Rest;
 use super::start::Request;
 use super::{CallError, CallErrorKind, RunHandle, StartCall};
-use crate::journal::{Failure, Json, Status};
+use crate::journal::{Failure, Leftover, Status};
 use crate::run::Signal;
 use crate::saga::{Admitted, Rejected, Value};
 use crate::store::{NewRun, Reply, Resolution, RunInfo, Write};
@@ -16,8 +15,7 @@ impl<O> RunHandle<O> {
     /// stuck run is unwound when it goes on.
     pub async fn cancel(&self, reason: impl std::fmt::Display) -> Result<(), CallError> {
         let signal = Signal::Cancel { reason: Failure::permanent(reason).message };
-        let body = Json::of(&signal).text().to_owned();
-        self.change(Write::Signal { run: self.id, body }, "it is too late to cancel it").await?;
+        self.change(signal.to(self.id, None).into(), "it is too late to cancel it").await?;
         self.client.worker().signalled(self.id).await;
         Ok(())
     }
@@ -40,7 +38,7 @@ impl<O> RunHandle<O> {
         } else if info.resolution.is_none() && info.reason.is_some() {
             return Err(self.stuck(&info));
         }
-        let what = format!("is not repaired; {}", still_standing(&self.trail().await?.standing));
+        let what = format!("is not repaired; {}", Leftover::summary(&self.trail().await?.standing));
         Err(CallError::of_run(CallErrorKind::Ended, self.id, Some(info.status), what))
     }
 
@@ -61,7 +59,8 @@ impl<O> RunHandle<O> {
         if !info.status.is_ended() {
             return Err(self.wrong_status(info.status, "only an ended run can be run again"));
         }
-        let (env, input) = (&self.client.worker().env, self.input().await?);
+        let env = &self.client.worker().env;
+        let input = env.input_of(self.id).await?;
         let admitted = match env.sagas.admit_text(&info.saga, input.text(), &env.limits) {
             Err(Rejected::Unknown) => Ok(Admitted { input, derived_key: None }),
             checked => checked,
@@ -69,7 +68,7 @@ impl<O> RunHandle<O> {
         let mut request = Request::new(&self.client, &info.saga, admitted);
         let actor = request.about.actor.take().or(info.actor.clone());
         let key = info.key.clone().filter(|_| info.status != Status::Completed);
-        request.about = NewRun { key, actor, rerun_of: Some(self.id), ..info.into() };
+        request.about = NewRun { key, actor, rerun_of: Some(self.id), parent: None, ..info.into() };
         StartCall::new(request).await
     }
 
@@ -80,7 +79,7 @@ impl<O> RunHandle<O> {
         Ok(())
     }
 
-    pub(super) async fn change(&self, write: Write, rule: &str) -> Result<(), CallError> {
+    async fn change(&self, write: Write, rule: &str) -> Result<(), CallError> {
         match self.client.write(write).await? {
             Reply::NoRun => Err(CallError::not_found(self.id)),
             Reply::WrongStatus(status) => Err(self.wrong_status(status, rule)),
@@ -88,7 +87,7 @@ impl<O> RunHandle<O> {
         }
     }
 
-    fn wrong_status(&self, status: Status, rule: &str) -> CallError {
+    pub(super) fn wrong_status(&self, status: Status, rule: &str) -> CallError {
         CallError::of_run(CallErrorKind::WrongStatus, self.id, Some(status), format_args!("is {status}; {rule}"))
     }
 }

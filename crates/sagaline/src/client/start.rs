@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 
+use super::messages::Draft;
 use super::{CallError, CallErrorKind, Client, RunHandle};
 use crate::committer::Unwritten;
-use crate::journal::{Json, Plain, Record, RowBuffer, RunId, Timestamp};
+use crate::journal::{Json, Plain, Record, RunId, Status, Timestamp};
 use crate::run::{Exit, Stage};
-use crate::saga::{Admitted, Rejected, Value};
-use crate::store::{Change, DEFAULT_TENANT, NewRun, Reply, RunWrite, Write};
+use crate::saga::{Admitted, Channel, Rejected, Value};
+use crate::store::{DEFAULT_TENANT, NewRun, NewSignal, Reply, RunWrite, Write};
 
 /// A call of [`Client::run`] that has not been made. Awaiting it gives the run's output.
 #[must_use = "nothing runs until this is awaited"]
@@ -25,6 +26,8 @@ pub struct RunCall<O> {
 pub struct StartCall<O> {
     pub(super) request: Request,
     not_before: Option<SystemTime>,
+    message: Option<Draft>,
+    message_id: Option<String>,
     output: PhantomData<fn() -> O>,
 }
 
@@ -95,7 +98,7 @@ impl<O: Value> IntoFuture for RunCall<O> {
 
 impl<O> StartCall<O> {
     pub(super) fn new(request: Request) -> Self {
-        Self { request, not_before: None, output: PhantomData }
+        Self { request, not_before: None, message: None, message_id: None, output: PhantomData }
     }
 
     request_setters!();
@@ -110,6 +113,17 @@ impl<O> StartCall<O> {
     pub fn at(self, time: SystemTime) -> Self {
         Self { not_before: Some(time), ..self }
     }
+
+    /// Send-or-start: the message goes to the run that holds the call's key or, if there is none, to a new run that
+    /// is stored together with it. It is an error if the holder has completed.
+    pub fn send<T: Value>(self, channel: Channel<T>, message: T) -> Self {
+        Self { message: Some(Draft::new(&self.request.client, &channel, &message)), ..self }
+    }
+
+    /// Makes it harmless to [`send`](Self::send) that message again, as [`SendCall::id`](crate::SendCall::id) does.
+    pub fn message_id(self, id: impl Into<String>) -> Self {
+        Self { message_id: Some(id.into()), ..self }
+    }
 }
 
 impl<O: Value> IntoFuture for StartCall<O> {
@@ -118,7 +132,12 @@ impl<O: Value> IntoFuture for StartCall<O> {
 
     fn into_future(self) -> Self::IntoFuture {
         let not_before = self.not_before.map(|time| Timestamp::deadline(time, Duration::ZERO));
-        Box::pin(async move { self.request.check()?.queue(not_before).await })
+        Box::pin(async move {
+            let checked = self.request.check()?;
+            let message =
+                self.message.map(|draft| draft.seal(&checked.client, checked.id, self.message_id)).transpose()?;
+            checked.queue(not_before, message).await
+        })
     }
 }
 
@@ -131,7 +150,7 @@ impl Request {
         let caller = &client.caller;
         let tenant = caller.tenant.as_deref().unwrap_or(DEFAULT_TENANT).to_owned();
         let (actor, metadata) = (caller.actor.clone(), caller.metadata.clone());
-        let about = NewRun { saga: saga.to_owned(), tenant, key, actor, metadata, rerun_of: None };
+        let about = NewRun { saga: saga.to_owned(), tenant, key, actor, metadata, rerun_of: None, parent: None };
         Self { client: client.clone(), about, input }
     }
 
@@ -168,7 +187,7 @@ fn check_labels(client: &Client, about: &NewRun) -> Result<(), String> {
 fn rejection(client: &Client, saga: &str, rejected: Rejected) -> CallError {
     let saga = Plain(saga);
     let problem = match rejected {
-        Rejected::Invalid(problem) => return CallError::bad_input(saga, problem),
+        Rejected::Invalid(problem) => return CallError::bad_value(format_args!("the input of `{saga}`"), problem),
         Rejected::OtherTypes => format!("the saga `{saga}` is registered with other types"),
         Rejected::Unknown => {
             format!("the saga `{saga}` is not registered; this engine knows {:?}", client.worker().sagas())
@@ -194,47 +213,56 @@ impl Checked {
         let exit = worker.open(self.id, self.about.clone(), self.input.clone(), slot).await;
         let ending = match exit.unwrap_or(Exit::Unwritten(Unwritten::Closed)) {
             Exit::Ended(ending) => Some(ending),
-            Exit::Parked(_) | Exit::Requeued | Exit::AtRest => None,
+            Exit::Parked(_) | Exit::Requeued | Exit::AtRest | Exit::Refused(_) => None,
             Exit::Duplicate(holder) => return Box::pin(self.attach(holder)).await,
             // Whether or not it was opened, opening it under the same id leaves exactly one.
-            Exit::Unwritten(Unwritten::Lost) => return Box::pin(self.open_queued(None)).await,
+            Exit::Unwritten(Unwritten::Lost) => return Box::pin(self.open_queued(None, None)).await,
             Exit::Unwritten(unwritten) => return Err(CallError::from(unwritten).about(self.id)),
         };
         Ok(RunHandle { ending, ..RunHandle::new(self.client, self.id) })
     }
 
-    async fn queue<O>(self, not_before: Option<Timestamp>) -> Result<RunHandle<O>, CallError> {
-        match self.client.worker().env.stage() {
-            Stage::Stopped => Err(CallError::shut_down()),
-            Stage::Open | Stage::Draining => self.open_queued(not_before).await,
+    async fn queue<O>(
+        self,
+        not_before: Option<Timestamp>,
+        message: Option<NewSignal>,
+    ) -> Result<RunHandle<O>, CallError> {
+        if self.client.worker().env.stage() == Stage::Stopped {
+            return Err(CallError::shut_down());
+        }
+        loop {
+            let handle = self.open_queued(not_before, message.clone()).await?;
+            let Some(message) = message.clone().filter(|_| handle.deduplicated) else { return Ok(handle) };
+            match handle.deliver(NewSignal { run: handle.id, ..message }).await {
+                // The holder has let go of the key since.
+                Err(error) if error.status().is_some_and(|status| status != Status::Completed) => {}
+                delivered => return delivered.map(|_| handle),
+            }
         }
     }
 
-    async fn open_queued<O>(self, not_before: Option<Timestamp>) -> Result<RunHandle<O>, CallError> {
+    async fn open_queued<O>(
+        &self,
+        not_before: Option<Timestamp>,
+        message: Option<NewSignal>,
+    ) -> Result<RunHandle<O>, CallError> {
         let worker = self.client.worker();
         let now = worker.env.now();
         let due = not_before.map_or(now, |time| time.max(now));
-        let mut records = RowBuffer::default();
-        records.push(&Record::Opened { input: self.input.clone() });
-        let (open, rows, change) =
-            (Some(self.about.clone()), records.into_rows(0, now.into()), Change::Queue(due.into()));
-        let write = RunWrite { open, rows, change: Some(change), ..RunWrite::new(self.id) };
-        match self.client.write(Write::Run(write)).await.map_err(|error| error.about(self.id))? {
+        let opened = Record::Opened { input: self.input.clone(), awaited_by: None };
+        let then = message.into_iter().map(Write::from).collect();
+        let write = RunWrite { then, ..RunWrite::queued(self.id, self.about.clone(), &opened, now, due) };
+        match self.client.write(write.into()).await.map_err(|error| error.about(self.id))? {
             Reply::Duplicate(holder) if holder != self.id => return Box::pin(self.attach(holder)).await,
             _ if worker.env.sagas.knows(&self.about.saga) => worker.due.by(due),
             _ => {}
         }
-        Ok(RunHandle::new(self.client, self.id))
+        Ok(RunHandle::new(self.client.clone(), self.id))
     }
 
-    async fn attach<O>(self, holder: RunId) -> Result<RunHandle<O>, CallError> {
-        let handle = RunHandle { deduplicated: true, ..RunHandle::new(self.client.clone(), holder) };
-        let stored = handle.input().await?;
-        let env = &self.client.worker().env;
-        // A deploy may have given the type a field with a default, so the stored input is read as today's type.
-        let as_of_today = || env.sagas.admit_text(&self.about.saga, stored.text(), &env.limits);
-        if stored.same_value(&self.input) || as_of_today().is_ok_and(|stored| stored.input.same_value(&self.input)) {
-            return Ok(handle);
+    async fn attach<O>(&self, holder: RunId) -> Result<RunHandle<O>, CallError> {
+        if self.client.worker().env.has_input(holder, &self.about.saga, &self.input).await? {
+            return Ok(RunHandle { deduplicated: true, ..RunHandle::new(self.client.clone(), holder) });
         }
         let key = Plain(self.about.key.as_deref().unwrap_or_default());
         Err(CallError::of_run(

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Emitted, EntryId, Failure, Invalid, Json, Plain, Position, ROOT, State};
+use super::state::Entry;
+use super::{Emitted, EntryId, Failure, Invalid, Json, Plain, Position, ROOT, Settled, State, Unread};
 
 /// Where a run is. The last four are endings, and never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -96,6 +97,9 @@ pub struct Ending {
     /// Steps that have no undo, and either took effect in a scope that was unwound or are in doubt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub without_undo: Vec<Leftover>,
+    /// The messages that no wait received.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<Unread>,
 }
 
 /// A step whose effect is, or may be, still there.
@@ -109,6 +113,16 @@ pub struct Leftover {
     /// The last error of its undo or, if that never ran, of the step itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+}
+
+impl Leftover {
+    /// Names the first few of the steps that may still stand.
+    pub(crate) fn summary(steps: &[Self]) -> String {
+        let named: Vec<_> = steps.iter().take(5).map(ToString::to_string).collect();
+        let more =
+            if steps.len() > named.len() { format!(" and {} more", steps.len() - named.len()) } else { String::new() };
+        format!("may still stand: {}{more}", named.join(", "))
+    }
 }
 
 impl fmt::Display for Leftover {
@@ -137,13 +151,23 @@ impl State {
             Some(_) => Status::Compensated,
         };
         let output = if status == Status::Completed { output } else { Json::default() };
-        Ending { status, output, cause, standing, without_undo: without_undo.map(|id| self.leftover(id)).collect() }
+        let without_undo = without_undo.map(|id| self.leftover(id)).collect();
+        Ending { status, output, cause, standing, without_undo, unread: self.unread() }
     }
 
     /// The steps of unwound scopes that may still stand.
     pub fn standing(&self) -> Vec<Leftover> {
         let ids = (0..).zip(self.unwound()).filter(|&(id, unwound)| unwound && self[id].step.stands());
         ids.map(|(id, _)| self.leftover(id)).collect()
+    }
+
+    /// Whether an undo that a deploy adds to a step would still be run when it is needed. A repair runs any.
+    pub fn can_gain_undos(&self, step: EntryId) -> bool {
+        let is_past = |entry: &Entry| match &entry.outcome {
+            Some((_, Settled::Succeeded(_))) => entry.unwinding.is_some(),
+            ended => ended.is_some(),
+        };
+        self.ending.is_some() || !self.lineage(step).any(is_past)
     }
 
     /// The events to queue, each with the position of the record that holds it.

@@ -16,6 +16,11 @@ impl RunId {
         let [random @ .., _, _, _, _, _, _] = random.to_le_bytes();
         Self(uuid::Builder::from_unix_timestamp_millis(now.millis().unsigned_abs(), &random).into_uuid())
     }
+
+    /// The id of a child: as old as this one, and otherwise made from the key of its entry.
+    pub(crate) fn child(self, key: Uuid) -> Self {
+        Self::new(Timestamp::from((self.0.as_u128() >> 80) as i64), key.as_u128().swap_bytes())
+    }
 }
 
 impl fmt::Display for RunId {

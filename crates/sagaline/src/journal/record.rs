@@ -3,7 +3,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Failure, Json, Timestamp, Undos};
+use super::{Ending, Failure, Json, Kind, Letter, RunId, Timestamp, Undos};
 
 /// An entry is one use of a verb. Entries are numbered in the order that they began.
 pub(crate) type EntryId = u32;
@@ -20,6 +20,9 @@ pub(crate) const ROOT: EntryId = 0;
 pub(crate) enum Record {
     Opened {
         input: Json,
+        /// The entry of its parent that waits for its ending.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        awaited_by: Option<EntryId>,
     },
     /// For a step, this is also the start of its first attempt.
     Began {
@@ -77,6 +80,21 @@ pub(crate) enum Record {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         events: Vec<Emitted>,
     },
+    ChildStarted {
+        entry: EntryId,
+        run: RunId,
+    },
+    /// The run's signal of this number was a message.
+    Arrived {
+        signal: u32,
+        letter: Letter,
+    },
+    /// A wait succeeds with the first messages of one of its channels.
+    Received {
+        entry: EntryId,
+        channel: u32,
+        count: u32,
+    },
     /// The one-way door: from here on nothing begins in this scope or below it.
     Unwinding {
         scope: EntryId,
@@ -85,43 +103,6 @@ pub(crate) enum Record {
     Closed(Arc<Ending>),
     RepairStarted {},
     RepairEnded {},
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
-    Scope,
-    Step(Undos),
-    Sleep { until: Timestamp },
-    Now,
-    Uuid,
-    Random,
-    Version,
-    Emit,
-}
-
-impl Kind {
-    /// Entries of the same word and name stand for each other in a replay. Step keys are made from it too.
-    pub fn word(&self) -> &'static str {
-        match self {
-            Self::Scope => "scope",
-            Self::Step(_) => "step",
-            Self::Sleep { .. } => "sleep",
-            Self::Now => "now",
-            Self::Uuid => "uuid",
-            Self::Random => "random",
-            Self::Version => "version",
-            Self::Emit => "event",
-        }
-    }
-
-    pub fn deadline(&self) -> Option<Timestamp> {
-        if let Self::Sleep { until } = self { Some(*until) } else { None }
-    }
-
-    pub fn is_scope(&self) -> bool {
-        matches!(self, Self::Scope)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,22 +2,36 @@
 
 use std::collections::HashMap;
 use std::iter;
+use std::mem::take;
 use std::sync::Arc;
 
-use super::step::Step;
-use super::{Emitted, Ending, EntryId, Failure, Json, Kind, Name, Plain, Position, ROOT, Record, Row};
+use super::fork::Tally;
+use super::mail::Mailbox;
+use super::step::{Phase, Step};
+use super::{
+    Address, Emitted, Ending, EntryId, Failure, Json, Kind, Letter, Name, Plain, Position, ROOT, Record, Row, RunId,
+};
 
-type Applied = Result<(), &'static str>;
+pub(super) type Applied = Result<(), &'static str>;
 
 /// A tree of entries. A parent's id is always lower than its children's.
 #[derive(Debug, Default)]
 pub(crate) struct State {
     pub entries: Vec<Entry>,
     pub input: Json,
+    pub awaited_by: Option<EntryId>,
     pub ending: Option<Arc<Ending>>,
     pub repairing: bool,
     /// How many records were applied.
     pub len: Position,
+    pub mailboxes: HashMap<Address, Mailbox>,
+    /// The number of the last signal that was recorded as a message.
+    pub last_arrival: u32,
+    /// The entry of each round, by its key.
+    pub rounds: HashMap<Name, EntryId>,
+    /// The run of each child that has been opened.
+    pub children: HashMap<EntryId, RunId>,
+    pub(super) tallies: HashMap<EntryId, Tally>,
     pub(super) unpublished: Vec<Unpublished>,
     occurrences: HashMap<(EntryId, &'static str, Name), u32>,
 }
@@ -30,7 +44,7 @@ pub(crate) struct Entry {
     /// Counts the entries of this kind and name in its scope, from 1.
     pub occurrence: u32,
     pub began_at: Position,
-    pub outcome: Option<(Position, Outcome)>,
+    pub outcome: Option<(Position, Settled)>,
     pub children: Vec<EntryId>,
     pub unwinding: Option<(Position, Box<Failure>)>,
     /// Stays at its default unless the entry is a step.
@@ -38,7 +52,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum Settled {
     Succeeded(Json),
     Failed(Box<Failure>),
     Dropped(Box<Failure>),
@@ -80,26 +94,18 @@ impl State {
             return Err("the run is not opened exactly once, by the first record");
         }
         match record {
-            Record::Opened { input } => {
-                self.input = input;
+            Record::Opened { input, awaited_by } => {
+                (self.input, self.awaited_by) = (input, awaited_by);
                 self.push(ROOT, Kind::Scope, Name::default());
             }
             Record::Began { scope, kind, name } => self.begin(scope, kind, name)?,
-            Record::Noted { scope, kind, name, mut value } => {
-                if kind == Kind::Emit {
-                    let event = Emitted { event_type: name.clone(), payload: std::mem::take(&mut value) };
-                    self.emit(Some(scope), vec![event]);
-                }
-                let entry = self.next_entry();
-                self.begin(scope, kind, name)?;
-                self.settle(entry, Outcome::Succeeded(value))?;
-            }
+            Record::Noted { scope, kind, name, value } => self.note(scope, kind, name, value)?,
             Record::Succeeded { entry, value, events } => {
-                self.settle(entry, Outcome::Succeeded(value))?;
+                self.settle(entry, Settled::Succeeded(value))?;
                 self.emit(Some(self[entry].scope), events);
             }
-            Record::Failed { entry, failure } => self.settle(entry, Outcome::Failed(Box::new(failure)))?,
-            Record::Dropped { entry, failure } => self.settle(entry, Outcome::Dropped(Box::new(failure)))?,
+            Record::Failed { entry, failure } => self.settle(entry, Settled::Failed(Box::new(failure)))?,
+            Record::Dropped { entry, failure } => self.settle(entry, Settled::Dropped(Box::new(failure)))?,
             Record::AttemptStarted { entry } => self.step(entry)?.effect.start()?,
             Record::AttemptFailed { entry, failure, retry_at } => self.step(entry)?.effect.fail(failure, retry_at)?,
             Record::UndosAdded { entry, undos } => self.step(entry)?.undos = undos,
@@ -109,10 +115,21 @@ impl State {
                 self.step(entry)?.undo.succeed()?;
                 self.emit(None, events);
             }
+            Record::ChildStarted { entry, run } => {
+                self.step(entry)?;
+                self.children.insert(entry, run);
+            }
+            Record::Arrived { signal, letter } => {
+                self.last_arrival = signal;
+                self.post(letter);
+            }
+            Record::Received { entry, channel, count } => self.receive(entry, channel, count)?,
             Record::Unwinding { scope, cause } => {
                 let position = self.len;
                 if self.scope(scope)?.unwinding.replace((position, Box::new(cause))).is_some() {
                     return Err("a scope unwinds twice");
+                } else if self[scope].kind == Kind::Branch {
+                    self.count_loss(scope);
                 }
             }
             Record::Closed(ending) => {
@@ -139,8 +156,12 @@ impl State {
     }
 
     /// The entry, then the scopes around it, ending with the run's own.
+    pub fn ancestry(&self, entry: EntryId) -> impl Iterator<Item = EntryId> {
+        iter::successors(Some(entry), |&id| (id != ROOT).then(|| self[id].scope))
+    }
+
     pub fn lineage(&self, entry: EntryId) -> impl Iterator<Item = &Entry> {
-        iter::successors(Some(entry), |&id| (id != ROOT).then(|| self[id].scope)).map(|id| &self[id])
+        self.ancestry(entry).map(|id| &self[id])
     }
 
     /// The first decision to unwind that covers this entry.
@@ -182,14 +203,37 @@ impl State {
 
     fn begin(&mut self, scope: EntryId, kind: Kind, name: Name) -> Applied {
         let entry = self.next_entry();
+        if matches!(kind, Kind::Join { fork, .. } if self.entries.get(fork as usize).is_none()) {
+            return Err("an unknown fork is joined");
+        }
         self.scope(scope)?.children.push(entry);
         self.push(scope, kind, name);
-        if let Kind::Step(undos) = self[entry].kind {
-            let step = self.step(entry)?;
-            step.undos = undos;
-            step.effect.start()?;
+        self.start_listening(entry);
+        if let Some(undos) = self[entry].kind.undos() {
+            self[entry].step.is_child = matches!(self[entry].kind, Kind::Child { .. });
+            self[entry].step.undos = undos;
+            self[entry].step.effect.start()?;
         }
         Ok(())
+    }
+
+    fn note(&mut self, scope: EntryId, kind: Kind, name: Name, mut value: Json) -> Applied {
+        let entry = self.next_entry();
+        match &kind {
+            Kind::Emit => self.emit(Some(scope), vec![Emitted { event_type: name.clone(), payload: take(&mut value) }]),
+            Kind::Send { to, if_waiting } => {
+                self.post(Letter {
+                    to: (**to).clone(),
+                    value: take(&mut value),
+                    sent_at: None,
+                    if_waiting: *if_waiting,
+                });
+            }
+            Kind::Round => drop(self.rounds.insert(name.clone(), entry)),
+            _ => {}
+        }
+        self.begin(scope, kind, name)?;
+        self.settle(entry, Settled::Succeeded(value))
     }
 
     fn push(&mut self, scope: EntryId, kind: Kind, name: Name) {
@@ -211,17 +255,27 @@ impl State {
         });
     }
 
-    fn settle(&mut self, id: EntryId, outcome: Outcome) -> Applied {
+    pub(super) fn settle(&mut self, id: EntryId, outcome: Settled) -> Applied {
         let entry = self.entries.get_mut(id as usize).filter(|_| id != ROOT).ok_or("an unknown entry ends")?;
         if entry.outcome.is_some() {
             return Err("an entry ends twice");
         }
-        match (&entry.kind, &outcome) {
-            (Kind::Step(_), Outcome::Succeeded(_)) => entry.step.effect.succeed()?,
-            (Kind::Step(_), Outcome::Failed(failure) | Outcome::Dropped(failure)) => entry.step.effect.give_up(failure),
-            _ => {}
+        match (entry.kind.undos(), &outcome) {
+            (Some(_), Settled::Succeeded(_)) => entry.step.effect.succeed()?,
+            (Some(_), Settled::Failed(failure)) => {
+                entry.step.effect.give_up(failure, entry.step.is_child && failure.unsure)
+            }
+            (Some(_), Settled::Dropped(failure)) => {
+                entry.step.effect.give_up(failure, entry.step.effect.phase == Phase::Open)
+            }
+            (None, _) => {}
         }
+        let succeeded = matches!(outcome, Settled::Succeeded(_));
         entry.outcome = Some((self.len, outcome));
+        match entry.kind {
+            Kind::Branch => self.count_end(id, succeeded),
+            _ => self.stop_listening(id),
+        }
         Ok(())
     }
 
@@ -235,7 +289,7 @@ impl State {
     }
 
     fn step(&mut self, id: EntryId) -> Result<&mut Step, &'static str> {
-        let entry = self.entries.get_mut(id as usize).filter(|entry| matches!(entry.kind, Kind::Step(_)));
+        let entry = self.entries.get_mut(id as usize).filter(|entry| entry.kind.undos().is_some());
         entry.map(|entry| &mut entry.step).ok_or("an unknown step is named")
     }
 }

@@ -85,8 +85,8 @@ impl Progress {
         Ok(())
     }
 
-    pub(super) fn give_up(&mut self, failure: &Failure) {
-        self.in_doubt |= self.phase == Phase::Open;
+    pub(super) fn give_up(&mut self, failure: &Failure, adds_doubt: bool) {
+        self.in_doubt |= adds_doubt;
         self.phase = Phase::GaveUp;
         self.last_failure = Some(Box::new(failure.clone()));
     }
@@ -108,6 +108,8 @@ impl Progress {
 
 #[derive(Debug, Default)]
 pub(crate) struct Step {
+    /// A child run is in doubt when it has failed, which means that something of it may stand.
+    pub is_child: bool,
     pub undos: Undos,
     pub effect: Progress,
     pub undo: Progress,
@@ -128,7 +130,7 @@ impl Step {
         match self.undo.phase {
             Phase::Done => false,
             Phase::GaveUp => true,
-            _ => self.owed().is_some() || (self.effect.in_doubt && self.undos.undo),
+            _ => self.owed().is_some() || (self.effect.in_doubt && (self.undos.undo || self.is_child)),
         }
     }
 

@@ -69,21 +69,23 @@ impl Json {
 
     /// Whether two encodings of one type hold the same value, whatever the order of their keys.
     pub(crate) fn same_value(&self, other: &Self) -> bool {
-        same_value(self.text(), other.text())
+        same_value(self.text(), other.text(), 128)
     }
 }
 
 /// Numbers are compared as text: a `serde_json::Value` would round those beyond 64 bits into one.
-fn same_value(left: &str, right: &str) -> bool {
+/// Raw JSON can nest without end, so below `depth` levels all is compared as text.
+fn same_value(left: &str, right: &str, depth: u8) -> bool {
     fn both<'a, T: Deserialize<'a>>(left: &'a str, right: &'a str) -> Option<(T, T)> {
         serde_json::from_str(left).ok().zip(serde_json::from_str(right).ok())
     }
-    if left == right {
-        true
+    if left == right || depth == 0 {
+        left == right
     } else if let Some((left, right)) = both::<BTreeMap<String, &RawValue>>(left, right) {
-        left.keys().eq(right.keys()) && left.values().zip(right.values()).all(|(l, r)| same_value(l.get(), r.get()))
+        left.keys().eq(right.keys())
+            && left.values().zip(right.values()).all(|(l, r)| same_value(l.get(), r.get(), depth - 1))
     } else if let Some((left, right)) = both::<Vec<&RawValue>>(left, right) {
-        left.len() == right.len() && left.iter().zip(right).all(|(l, r)| same_value(l.get(), r.get()))
+        left.len() == right.len() && left.iter().zip(right).all(|(l, r)| same_value(l.get(), r.get(), depth - 1))
     } else {
         false
     }

@@ -11,11 +11,13 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::core::Core;
+use super::wait::{Counted, OnStop};
 use super::{Run, Stage};
 use crate::journal::{
     Emitted, EntryId, Failure, FailureKind, Json, Phase, Progress, ROOT, Record, Timestamp, UndoKind,
 };
 use crate::saga::{Attempt, Error, Retry};
+use crate::store::StoreError;
 
 /// The user's code, and the policy that it is tried under.
 pub(crate) struct Job<'a> {
@@ -28,6 +30,12 @@ pub(crate) struct Job<'a> {
 pub(crate) struct Output {
     pub stored: Json,
     pub decoded: Box<dyn Any + Send>,
+}
+
+impl Output {
+    pub fn typed<T: 'static>(self) -> T {
+        *self.decoded.downcast().expect("an output has the type that it was decoded as")
+    }
 }
 
 #[derive(Clone)]
@@ -55,23 +63,6 @@ impl Role {
     }
 }
 
-/// While one exists, the run is neither parked nor let go in a graceful shutdown.
-struct InFlight<'a>(&'a Run);
-
-impl<'a> InFlight<'a> {
-    fn new(run: &'a Run) -> Self {
-        run.core.lock().attempts += 1;
-        Self(run)
-    }
-}
-
-impl Drop for InFlight<'_> {
-    fn drop(&mut self) {
-        self.0.core.lock().attempts -= 1;
-        self.0.waker.rouse_unless_polling();
-    }
-}
-
 impl Run {
     /// Goes on from wherever the journal left off. `just_started` says that an attempt's start was recorded just now.
     pub(super) async fn attempts(
@@ -85,7 +76,7 @@ impl Run {
             if !std::mem::take(&mut just_started) {
                 self.start_next(entry, &role).await?;
             }
-            let _in_flight = InFlight::new(self);
+            let in_flight = Counted::attempt(self);
             self.barrier(entry).await;
             let (number, name) = {
                 let core = self.core.lock();
@@ -97,6 +88,11 @@ impl Run {
             let events = attempt.finish();
             match result {
                 Ok(output) => return Ok(self.succeed(entry, &role, output, events)),
+                // Our own shutdown cut it off, which is no failure. The next worker repeats it.
+                Err(error) if error.is_by_shutdown() && self.env.stage() != Stage::Open => {
+                    drop(in_flight);
+                    return std::future::pending().await;
+                }
                 Err(error) => self.fail(entry, &role, error, &job.retry),
             }
         }
@@ -110,10 +106,11 @@ impl Run {
             (progress.phase, progress.last_failure.as_deref().cloned())
         };
         let give_up = || last_failure.unwrap_or_else(|| Failure::permanent("it has no attempt left"));
+        let on_stop = if role.is_effect() { OnStop::End } else { OnStop::GoOn };
         match phase {
             // An attempt that was cut off is repeated even in a scope that unwinds, to learn how it went.
             Phase::Idle | Phase::Open => {}
-            Phase::BackingOff(until) if self.wait(entry, until, role.is_effect()).await.is_ok() => {}
+            Phase::BackingOff(until) if self.wait_until(entry, Some(until), on_stop).await.is_ok() => {}
             Phase::BackingOff(_) | Phase::GaveUp | Phase::Done => return Err(give_up()),
         }
         let started = self.until(|core, _| {
@@ -133,9 +130,8 @@ impl Run {
     }
 
     /// Waits until all records so far are durable, under a lease that still holds.
-    async fn barrier(&self, entry: EntryId) {
+    pub(super) async fn barrier(&self, entry: EntryId) {
         let recorded = self.core.lock().state.len;
-        self.waker.rouse_unless_polling();
         let durable = self.until(|core, waker| match core.durable >= recorded {
             true => Poll::Ready(()),
             false => core.barrier.wait(recorded, entry, waker),
@@ -143,10 +139,7 @@ impl Run {
         durable.await;
         let committer = &self.env.committer;
         while committer.lease_left().is_zero() || committer.worker() != self.owner {
-            if committer.renew_lease(self.owner).await.is_err() {
-                self.core.lock().stick("the worker could not renew its lease; resume the run".into());
-                return std::future::pending().await;
-            }
+            self.or_stick(committer.renew_lease(self.owner).await.map_err(StoreError::from)).await;
         }
     }
 
@@ -167,10 +160,7 @@ impl Run {
         let core = &mut *self.core.lock();
         core.attempt_ended = true;
         if role.is_effect() {
-            core.record(Record::Succeeded { entry, value: std::mem::take(&mut output.stored), events });
-            if !core.state[entry].step.undos.undo {
-                let _ = core.take_outcome(entry);
-            }
+            core.succeed(entry, std::mem::take(&mut output.stored), events);
         } else {
             core.record(Record::Undone { entry, events });
         }
@@ -178,10 +168,8 @@ impl Run {
     }
 
     fn fail(&self, entry: EntryId, role: &Role, error: Error, retry: &Retry) {
-        let (mut failure, retry_after) = error.into_recorded(&self.env.limits);
-        if failure.is_cancelled() {
-            failure.kind = FailureKind::Permanent;
-        }
+        let (failure, retry_after) = error.into_recorded(self.env.limits.value_bytes);
+        let mut failure = failure.not_as_a_stop();
         let core = &mut *self.core.lock();
         core.attempt_ended = true;
         failure.step = Some(core.state.shown_path(entry));

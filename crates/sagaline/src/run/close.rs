@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Run;
 use super::core::Core;
-use crate::journal::{Ending, Failure, Json, Leftover, Record, RunId, Status};
-use crate::store::{Change, Event};
+use super::{Run, Signal};
+use crate::journal::{Ending, Failure, Json, Leftover, Record, RunId, Settled, Status};
+use crate::store::{Change, Event, Write};
 
 /// Event types that start with this are the engine's.
 pub(crate) const LIFECYCLE_PREFIX: &str = "sagaline.";
@@ -16,6 +16,8 @@ pub(super) struct Close {
     pub record: Record,
     pub events: Vec<Event>,
     pub change: Change,
+    /// For its parent, and for children that the body dropped.
+    pub signals: Vec<Write>,
     /// `None` for a repair.
     pub ending: Option<Arc<Ending>>,
 }
@@ -44,7 +46,7 @@ impl Run {
         }
         if core.state.ending.is_some() {
             let change = Change::EndRepair { repaired: core.state.standing().is_empty() };
-            return Close { record: Record::RepairEnded {}, events, change, ending: None };
+            return Close { record: Record::RepairEnded {}, events, change, signals: Vec::new(), ending: None };
         }
         let ending = Arc::new(core.state.conclude(output));
         let status = ending.status;
@@ -53,6 +55,30 @@ impl Run {
             Lifecycle { run: self.id, saga, status, key, cause: ending.cause.as_ref(), standing: &ending.standing };
         let event_type = [LIFECYCLE_PREFIX, "run.", status.as_str()].concat();
         events.push(Event { id: format!("{}-end", self.id), event_type, payload: Json::of(&payload) });
-        Close { record: Record::Closed(ending.clone()), events, change: Change::Close(status), ending: Some(ending) }
+        let signals = self.last_signals(core, &ending);
+        Close {
+            record: Record::Closed(ending.clone()),
+            events,
+            signals,
+            change: Change::Close(status),
+            ending: Some(ending),
+        }
+    }
+
+    fn last_signals(&self, core: &Core, ending: &Arc<Ending>) -> Vec<Write> {
+        let mut dropped: Vec<_> = core
+            .state
+            .children
+            .iter()
+            .filter_map(|(&entry, &child)| match &core.state[entry].outcome {
+                Some((_, Settled::Dropped(failure))) => Some((child, failure)),
+                _ => None,
+            })
+            .collect();
+        dropped.sort_unstable_by_key(|(child, _)| *child);
+        let to_parent = self.about.parent.zip(core.state.awaited_by);
+        let to_parent = to_parent
+            .map(|(parent, entry)| Signal::ChildEnded { entry, ending: ending.clone() }.to(parent, None).into());
+        dropped.into_iter().map(|(child, failure)| Signal::cancel_child(child, failure)).chain(to_parent).collect()
     }
 }

@@ -1,12 +1,15 @@
 //! All that a run holds in memory, and the decisions that need no waiting.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::UndoCode;
+use super::fork::Lane;
 use super::gate::Gate;
-use crate::journal::{EntryId, Kind, Name, Outcome, Plain, Position, Record, RowBuffer, State, Timestamp};
+use crate::journal::{
+    Ending, EntryId, Json, Kind, Name, Plain, Position, Record, RowBuffer, Settled, State, Timestamp,
+};
 
 /// The turn of all that the journal does not hold: after replay.
 const LIVE: Position = Position::MAX;
@@ -30,6 +33,17 @@ pub(super) struct Core {
     /// Attempts that have a start and no result.
     pub attempts: usize,
     pub attempt_ended: bool,
+    /// Waits that a signal can end.
+    pub listeners: usize,
+    /// Of the forks that have one and still have branches running.
+    pub deadlines: BTreeSet<(Timestamp, EntryId)>,
+    /// For the driver to poll from now on.
+    pub new_lanes: Vec<Lane<'static>>,
+    /// The entries that hold or wait for each lock, in order.
+    pub locks: HashMap<Name, BTreeSet<EntryId>>,
+    pub ended_children: HashMap<EntryId, Arc<Ending>>,
+    /// Named state and answers that go out with the next write.
+    pub to_publish: BTreeMap<String, Json>,
     /// Bodies that are running their own code, and not waiting in a verb.
     pub busy_bodies: usize,
     pub stuck: Option<String>,
@@ -47,8 +61,14 @@ pub(super) struct Live {
     /// How many verbs a scope that unwinds has refused.
     pub refusals: u32,
     pub undo: Option<Arc<UndoCode>>,
-    /// Of a wait that unwinding cuts short.
+    /// Of the entry's wait.
     pub waker: Option<Waker>,
+    /// The lanes of a scope's forks that the driver still polls.
+    pub background_lanes: usize,
+    /// The last wait on a fork.
+    pub joined_by: Option<EntryId>,
+    /// The lock that a scope holds.
+    pub holds: Option<Name>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -71,7 +91,7 @@ impl Core {
     pub fn new(state: State) -> Self {
         let turns = state.entries.iter().skip(1).flat_map(|entry| {
             // A dropped verb had no outcome for the body to see.
-            let seen = entry.outcome.as_ref().filter(|(_, outcome)| !matches!(outcome, Outcome::Dropped(_)));
+            let seen = entry.outcome.as_ref().filter(|(_, outcome)| !matches!(outcome, Settled::Dropped(_)));
             [Some(entry.began_at), seen.map(|(position, _)| *position)]
         });
         Self {
@@ -144,13 +164,16 @@ impl Core {
     /// Moves on to the scope's next recorded entry, which must be of this kind and name.
     pub fn reach(&mut self, scope: EntryId, kind: &Kind, name: &str) -> Next {
         let recorded = match self.upcoming(scope) {
-            Some(entry) if self.state[entry].kind.word() == kind.word() && *self.state[entry].name == *name => {
+            Some(entry) if kind.replays(&self.state[entry].kind) && *self.state[entry].name == *name => {
                 self.live[scope as usize].reached += 1;
                 return Next::Recorded(entry);
             }
+            Some(entry) if self.state[entry].kind.word() == kind.word() && *self.state[entry].name == *name => {
+                format!("one that differs (recorded as {:?})", Json::of(&self.state[entry].kind))
+            }
             Some(entry) => self.state.describe(entry),
             None if self.state[scope].outcome.as_ref().is_some_and(|(position, outcome)| {
-                matches!(outcome, Outcome::Succeeded(_)) && self.awaits_replay(*position)
+                matches!(outcome, Settled::Succeeded(_)) && self.awaits_replay(*position)
             }) =>
             {
                 format!("the end of {}", self.state.describe(scope))

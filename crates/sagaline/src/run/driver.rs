@@ -9,19 +9,21 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
 
 use super::core::Core;
+use super::fork::Lane;
+use super::parking::{Idle, Parking};
 use super::{Run, Scope, Stage};
 use crate::committer::{Committed, Pending, Unwritten};
 use crate::journal::{Ending, Json, Position, ROOT, RowBuffer, RunId, Timestamp};
 use crate::store::{Change, Reply, RunWrite, Write};
 
-/// A wait shorter than this, plus the time that a replay would take, is spent in memory.
-const PARK_AFTER: Duration = Duration::from_secs(1);
-const REPLAY_PER_RECORD: Duration = Duration::from_micros(20);
+/// The clock may be set while we sleep, so we look at it again this often.
+const LONGEST_ALARM: Duration = Duration::from_secs(1);
 /// How often a body that wakes itself is polled before other tasks get their turn.
 const ROUNDS: usize = 32;
 
@@ -35,6 +37,8 @@ pub(crate) enum Exit {
     AtRest,
     /// It was never opened, because this run holds its key.
     Duplicate(RunId),
+    /// The store refused its records, so it is still ours and must be marked stuck without them.
+    Refused(String),
     /// Its last write did not go through.
     Unwritten(Unwritten),
 }
@@ -56,12 +60,17 @@ pub(crate) struct Driver {
     run: Arc<Run>,
     waker: Waker,
     body: Option<BoxFuture<'static, Json>>,
+    /// Of the forks that go on while the body does something else.
+    lanes: FuturesUnordered<Lane<'static>>,
     /// What the body gave, once it has been unwound if need be.
     output: Option<Json>,
     rows_written: u32,
     /// There is one write in flight at most, so a refused batch is split only between runs.
     flush: Option<Flush>,
     alarm: Option<(Timestamp, BoxFuture<'static, ()>)>,
+    parking: Parking,
+    /// Whom the write in flight concerns: the runs that it signals, and this one if it publishes a value.
+    to_tell: Vec<RunId>,
     /// Told when the run has shown that it is not what crashes workers.
     progress: Option<oneshot::Sender<()>>,
 }
@@ -72,7 +81,20 @@ impl Driver {
         let input = take(&mut run.core.lock().state.input);
         let body = run.env.sagas.body(&run.about.saga, root.clone(), input);
         let (waker, body) = (Waker::from(run.waker.clone()), Some(root.run_root(body).boxed()));
-        Self { run, waker, body, output: None, rows_written, flush: None, alarm: None, progress }
+        let (lanes, parking, to_tell) = Default::default();
+        Self {
+            run,
+            waker,
+            body,
+            lanes,
+            output: None,
+            rows_written,
+            flush: None,
+            alarm: None,
+            parking,
+            to_tell,
+            progress,
+        }
     }
 
     pub async fn drive(mut self) -> Exit {
@@ -83,14 +105,13 @@ impl Driver {
             };
             match self.heed(reply) {
                 Break(instead) => return instead,
-                Continue(Some(Reply::Signalled)) => self.run.read_signals().await,
-                Continue(Some(_)) => {
+                Continue(Reply::Signalled) => self.run.read_signals().await,
+                Continue(_) => {
                     if let Exit::Parked(_) = exit {
                         self.report_progress();
                     }
                     return exit;
                 }
-                Continue(None) => {}
             }
         }
     }
@@ -110,13 +131,16 @@ impl Driver {
         self.poll_body();
         let run = self.run.clone();
         let mut core = run.core.lock();
+        if !core.is_replaying() && core.stuck.is_none() && !run.waker.is_woken() {
+            run.expire_forks(&mut core);
+        }
         if self.flush.is_none() {
             let leave = self.leave_if_due(&mut core);
             core.leaving = leave.is_break();
             leave?;
             self.start_flush(&mut core);
         }
-        self.set_alarm(core.timers.lowest());
+        self.set_alarm(core.next_deadline().into_iter().chain(self.parking.due()).min());
         drop(core);
         self.poll_flush_and_alarm(task).map_break(Leave::Now)
     }
@@ -131,41 +155,49 @@ impl Driver {
         let (records, has_attempt_result) = (flush.records, flush.has_attempt_result);
         self.flush = None;
         self.run.wake();
-        if self.heed(reply)?.is_some() {
-            if has_attempt_result {
-                self.report_progress();
-            }
-            let core = &mut *self.run.core.lock();
-            core.durable = records;
-            core.barrier.open_to(records);
+        self.heed(reply)?;
+        if has_attempt_result {
+            self.report_progress();
         }
+        let core = &mut *self.run.core.lock();
+        core.durable = records;
+        core.barrier.open_to(records);
         Continue(())
     }
 
-    /// `None` means that the store refused the records, and that the run is to be marked stuck without them.
-    fn heed(&self, reply: Committed) -> ControlFlow<Exit, Option<Reply>> {
+    fn heed(&mut self, reply: Committed) -> ControlFlow<Exit, Reply> {
         match reply {
             Ok(Reply::Duplicate(holder)) => Break(Exit::Duplicate(holder)),
-            Ok(reply) => Continue(Some(reply)),
-            Err(unwritten) => match (unwritten, &mut *self.run.core.lock()) {
-                (Unwritten::Refused(why), core) if core.durable > 0 && !core.gone => {
-                    core.stick(format!("the store refused its records: {why}; mend the store, then resume the run"));
-                    core.gone = true;
-                    Continue(None)
-                }
-                (unwritten, _) => Break(Exit::Unwritten(unwritten)),
-            },
+            Ok(Reply::Signalled) => Continue(Reply::Signalled),
+            Ok(reply) => {
+                self.tell_others();
+                Continue(reply)
+            }
+            Err(Unwritten::Refused(why)) if self.run.core.lock().durable > 0 => Break(Exit::Refused(why)),
+            Err(unwritten) => Break(Exit::Unwritten(unwritten)),
+        }
+    }
+
+    fn tell_others(&mut self) {
+        for run in self.to_tell.drain(..) {
+            match self.run.env.worker() {
+                Some(worker) if run == self.run.id => worker.watchers.tell(run, None),
+                _ => self.run.env.signalled(run),
+            }
         }
     }
 
     fn poll_body(&mut self) {
         self.run.waker.take_woken();
         let Some(body) = self.body.as_mut().filter(|_| self.run.env.stage() != Stage::Stopped) else { return };
+        let cx = &mut Context::from_waker(&self.waker);
         for round in 1..=ROUNDS {
-            if let Poll::Ready(output) = body.poll_unpin(&mut Context::from_waker(&self.waker)) {
+            if let Poll::Ready(output) = body.poll_unpin(cx) {
                 (self.body, self.output) = (None, Some(output));
                 return;
             }
+            self.lanes.extend(take(&mut self.run.core.lock().new_lanes));
+            while !self.lanes.is_empty() && self.lanes.poll_next_unpin(cx).is_ready() {}
             if round == ROUNDS || !tokio::task::coop::has_budget_remaining() || !self.run.waker.take_woken() {
                 return;
             }
@@ -179,8 +211,10 @@ impl Driver {
         if is_idle && core.is_replaying() && stage == Stage::Open {
             core.mismatch("the code waits for something that the run recorded in another order");
         }
-        let until = core.timers.lowest();
-        let worth_parking = PARK_AFTER + REPLAY_PER_RECORD * core.state.len;
+        let idle = self.parking.consider(core, &self.run.env, is_idle && self.output.is_none() && stage == Stage::Open);
+        if idle == Idle::ForEver {
+            core.stick("its branches wait for each other's locks; deploy code that takes locks in one order".into());
+        }
         if let Some(reason) = core.stuck.clone().filter(|_| core.attempts == 0 || core.gone) {
             tracing::error!("the run is stuck; its `reason` says why");
             Break(self.leave(core, Change::Stick(reason), Exit::AtRest))
@@ -188,7 +222,7 @@ impl Driver {
             self.close(core)
         } else if stage == Stage::Stopped || (stage == Stage::Draining && is_quiet) {
             Break(self.leave(core, Change::Queue(self.run.env.host.now()), Exit::Requeued))
-        } else if is_idle && until.is_none_or(|until| until.since(self.run.env.now()) > worth_parking) {
+        } else if let Idle::Park(until) = idle {
             Break(self.leave(core, Change::Park(until.map(Into::into)), Exit::Parked(until)))
         } else {
             Continue(())
@@ -207,44 +241,58 @@ impl Driver {
         let close = self.run.prepare_close(core, self.output.clone().unwrap_or_default());
         let mut records = core.unwritten.clone();
         records.push(&close.record);
-        let write = RunWrite { events: close.events, ..self.last_write(core, records, close.change) };
+        let mut write = RunWrite { events: close.events, ..self.last_write(core, records, close.change) };
+        write.then.extend(close.signals);
         Break(Leave::After(self.submit(write), close.ending.map_or(Exit::AtRest, Exit::Ended)))
     }
 
-    fn leave(&self, core: &Core, change: Change, exit: Exit) -> Leave {
+    fn leave(&mut self, core: &Core, change: Change, exit: Exit) -> Leave {
         // A copy, since a signal may turn the write back.
         let records = if core.may_write() { core.unwritten.clone() } else { RowBuffer::default() };
-        Leave::After(self.submit(self.last_write(core, records, change)), exit)
+        let write = self.last_write(core, records, change);
+        Leave::After(self.submit(write), exit)
     }
 
     fn last_write(&self, core: &Core, records: RowBuffer, change: Change) -> RunWrite {
         let if_signals = matches!(change, Change::Park(_) | Change::Close(_)).then_some(core.signals_seen);
-        RunWrite { change: Some(change), if_signals, ..self.write_of(records) }
+        RunWrite { change: Some(change), if_signals, ..self.write_of(core, records) }
     }
 
     fn start_flush(&mut self, core: &mut Core) {
         if !core.unwritten.is_empty() && core.may_write() {
-            let write = self.write_of(take(&mut core.unwritten));
+            let records = take(&mut core.unwritten);
+            let write = self.write_of(core, records);
+            core.to_publish.clear();
             self.rows_written += write.rows.len() as u32;
             let has_attempt_result = take(&mut core.attempt_ended);
             self.flush = Some(Flush { reply: self.submit(write), records: core.state.len, has_attempt_result });
         }
     }
 
-    fn write_of(&self, records: RowBuffer) -> RunWrite {
+    fn write_of(&self, core: &Core, records: RowBuffer) -> RunWrite {
         let open = (self.rows_written == 0).then(|| self.run.about.clone());
         let rows = records.into_rows(self.rows_written, self.run.env.host.now());
-        RunWrite { open, rows, ..RunWrite::new(self.run.id) }
+        let run = self.run.id;
+        let published = core.to_publish.iter().filter(|_| !rows.is_empty());
+        let then = published
+            .map(|(name, value)| Write::Publish { run, name: name.clone(), value: value.text().into() })
+            .collect();
+        RunWrite { open, rows, then, ..RunWrite::new(run) }
     }
 
-    fn submit(&self, write: RunWrite) -> Pending {
+    fn submit(&mut self, write: RunWrite) -> Pending {
+        self.to_tell = write
+            .then
+            .iter()
+            .map(|then| if let Write::Signal(signal) = then { signal.run } else { write.run })
+            .collect();
+        self.to_tell.dedup();
         self.run.env.committer.write_as(self.run.owner, Write::Run(write))
     }
 
     fn set_alarm(&mut self, earliest: Option<Timestamp>) {
         if self.alarm.as_ref().map(|(at, _)| *at) != earliest {
-            // The clock may be set while we sleep, so we look at it again now and then.
-            let sleep = |at: Timestamp| self.run.env.host.sleep(at.since(self.run.env.now()).min(PARK_AFTER));
+            let sleep = |at: Timestamp| self.run.env.host.sleep(at.since(self.run.env.now()).min(LONGEST_ALARM));
             self.alarm = earliest.map(|at| (at, sleep(at)));
         }
     }
@@ -258,12 +306,12 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        let undos: Vec<_> = {
+        let (undos, new_lanes): (Vec<_>, _) = {
             let core = &mut *self.run.core.lock();
             core.gone = true;
             // They may hold the run, and so keep it in memory.
-            core.live.iter_mut().filter_map(|live| live.undo.take()).collect()
+            (core.live.iter_mut().filter_map(|live| live.undo.take()).collect(), take(&mut core.new_lanes))
         };
-        let _ = catch_unwind(AssertUnwindSafe(|| drop((self.body.take(), undos))));
+        let _ = catch_unwind(AssertUnwindSafe(|| drop((self.body.take(), take(&mut self.lanes), new_lanes, undos))));
     }
 }

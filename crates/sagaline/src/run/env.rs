@@ -1,12 +1,13 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
 use crate::committer::Committer;
 use crate::host::Host;
-use crate::journal::Timestamp;
+use crate::journal::{Json, Record, RunId, Timestamp};
 use crate::limits::Limits;
 use crate::saga::Registry;
-use crate::store::Store;
+use crate::store::{Rows, Store, StoreError, StoreResult};
+use crate::worker::Worker;
 
 /// What all runs of one engine share.
 pub(crate) struct Env {
@@ -16,6 +17,7 @@ pub(crate) struct Env {
     pub limits: Limits,
     pub sagas: Registry,
     pub stage: AtomicU8,
+    pub worker: Weak<Worker>,
 }
 
 /// How far a shutdown has come.
@@ -31,6 +33,44 @@ pub(crate) enum Stage {
 impl Env {
     pub fn now(&self) -> Timestamp {
         self.host.now().into()
+    }
+
+    pub fn worker(&self) -> Option<Arc<Worker>> {
+        self.worker.upgrade()
+    }
+
+    /// Lets a run hear soon of a signal that was stored for it.
+    pub fn signalled(&self, run: RunId) {
+        if let Some(worker) = self.worker() {
+            self.host.spawn(Box::pin(async move { worker.signalled(run).await }));
+        }
+    }
+
+    /// Finds the newest record of a kind in some rows of a run's journal.
+    pub async fn find_record<T>(&self, run: RunId, rows: Rows, pick: impl Fn(Record) -> Option<T>) -> StoreResult<T> {
+        let damaged = |problem: &str| StoreError::Refused(format!("the journal of run {run} is damaged: {problem}"));
+        for row in self.store.journal(run, rows).await?.iter().rev() {
+            if let Some(found) = row.decode().map_err(|problem| damaged(&problem))?.into_iter().rev().find_map(&pick) {
+                return Ok(found);
+            }
+        }
+        Err(damaged("a record is missing"))
+    }
+
+    pub async fn input_of(&self, run: RunId) -> StoreResult<Json> {
+        self.find_record(
+            run,
+            Rows::First,
+            |record| if let Record::Opened { input, .. } = record { Some(input) } else { None },
+        )
+        .await
+    }
+
+    pub async fn has_input(&self, run: RunId, saga: &str, input: &Json) -> StoreResult<bool> {
+        let stored = self.input_of(run).await?;
+        // A deploy may have given the type a field with a default, so the stored input is read as today's type.
+        let as_of_today = || self.sagas.admit_text(saga, stored.text(), &self.limits);
+        Ok(stored.same_value(input) || as_of_today().is_ok_and(|stored| stored.input.same_value(input)))
     }
 
     pub fn stage(&self) -> Stage {

@@ -4,18 +4,27 @@
 //! with the body. That is why body code cannot catch engine trouble.
 
 mod attempts;
+mod child;
 mod close;
 mod core;
 mod driver;
 mod env;
+mod fork;
 mod gate;
+mod join;
 mod key;
+mod lock;
+mod mail;
+mod note;
+mod parking;
 mod scope;
 mod signal;
 mod step;
 mod unwind;
 mod verb;
+mod verdict;
 mod version;
+mod wait;
 mod waker;
 
 use std::future::poll_fn;
@@ -27,11 +36,13 @@ use tokio::sync::Notify;
 
 use self::core::Core;
 use crate::journal::{EntryId, Failure, Json, ROOT, Record, RunId, State};
-use crate::store::{NewRun, WorkerId};
+use crate::store::{NewRun, StoreError, StoreResult, WorkerId};
 pub(crate) use attempts::{Job, Output, Role};
 pub(crate) use close::LIFECYCLE_PREFIX;
 pub(crate) use driver::{Driver, Exit};
 pub(crate) use env::{Env, Stage};
+pub(crate) use fork::{BranchBody, BranchOutput, Branches};
+pub(crate) use note::published_name;
 pub(crate) use scope::Scope;
 pub(crate) use signal::Signal;
 pub(crate) use unwind::{UndoCode, UndoFn};
@@ -48,6 +59,8 @@ pub(crate) struct Run {
     waker: Arc<RunWaker>,
     /// Told whenever a scope starts to unwind.
     doomed: Notify,
+    /// Held while signals are read, so that a burst of them is not read many times over.
+    reading_signals: tokio::sync::Mutex<()>,
 }
 
 impl Run {
@@ -55,13 +68,22 @@ impl Run {
     pub fn open(env: Arc<Env>, id: RunId, about: Arc<NewRun>, input: Json) -> Arc<Self> {
         let owner = env.committer.worker();
         let run = Self::resume(env, id, about, owner, State::default());
-        run.core.lock().record(Record::Opened { input });
+        run.core.lock().record(Record::Opened { input, awaited_by: None });
         run
     }
 
     pub fn resume(env: Arc<Env>, id: RunId, about: Arc<NewRun>, owner: WorkerId, state: State) -> Arc<Self> {
         let core = Mutex::new(Core::new(state));
-        Arc::new(Self { env, id, about, owner, core, waker: Arc::default(), doomed: Notify::new() })
+        Arc::new(Self {
+            env,
+            id,
+            about,
+            owner,
+            core,
+            waker: Arc::default(),
+            doomed: Notify::new(),
+            reading_signals: tokio::sync::Mutex::new(()),
+        })
     }
 
     /// Has the driver look at the engine's stage and lease again.
@@ -90,9 +112,10 @@ impl Run {
     /// Decides that a scope unwinds, unless that is decided already, and wakes all that waits in it.
     fn doom(&self, core: &mut Core, scope: EntryId, cause: Failure) {
         if core.state[scope].unwinding.is_none() {
-            core.record(Record::Unwinding { scope, cause });
+            core.record(Record::Unwinding { scope, cause: cause.clone() });
             core.state.subtree(scope).into_iter().for_each(|entry| core.wake(entry));
             self.doomed.notify_waiters();
+            self.branch_lost(core, scope, &cause);
         }
     }
 
@@ -106,6 +129,23 @@ impl Run {
             self.doom(core, ROOT, cause);
         }
         has_room
+    }
+
+    /// Trouble with the store is never the body's to see. If it is a refusal, the run is stuck.
+    pub async fn or_stick<T>(&self, result: StoreResult<T>) -> T {
+        match result {
+            Ok(value) => return value,
+            Err(StoreError::Refused(why)) => {
+                let core = &mut *self.core.lock();
+                core.stick(format!("the store refused its work: {why}; mend the store, then resume the run"));
+                // What asked is in flight, and will never end.
+                core.gone = true;
+            }
+            // The worker is stopping or has been replaced, and lets go of the run.
+            Err(StoreError::Unavailable(_) | StoreError::Fenced) => {}
+        }
+        self.wake();
+        std::future::pending().await
     }
 
     /// Waits until `check` is ready. It must leave the waker where the next change will find it.

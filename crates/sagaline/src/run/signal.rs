@@ -1,15 +1,33 @@
 //! Word from outside a run. It is stored beside the journal, since only the run's owner appends to that.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use crate::journal::{Failure, FailureKind, ROOT};
-use crate::store::StoreError;
+use super::core::Core;
+use crate::journal::{Ending, EntryId, Failure, FailureKind, Json, Letter, ROOT, Record, RunId};
+use crate::store::{NewSignal, StoreError, Write};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Signal {
     Cancel { reason: String },
+    Message(Letter),
+    ChildEnded { entry: EntryId, ending: Arc<Ending> },
+}
+
+impl Signal {
+    pub fn to(&self, run: RunId, id: Option<String>) -> NewSignal {
+        NewSignal { run, id, body: Json::of(self).text().to_owned(), limit: None }
+    }
+
+    /// A parent says this again whenever it is resumed, and the id makes that harmless.
+    pub(super) fn cancel_child(child: RunId, why: &Failure) -> Write {
+        Self::Cancel { reason: format!("its parent was stopped: {}", why.message) }
+            .to(child, Some("parent".into()))
+            .into()
+    }
 }
 
 impl Run {
@@ -19,10 +37,10 @@ impl Run {
 
     /// Reads the signals that it has not seen, and acts on them.
     pub async fn read_signals(&self) {
+        let _reading = self.reading_signals.lock().await;
         let skip = self.signals_seen();
-        let read = self.env.committer.persist(|| self.env.store.signals(self.id, skip)).await;
-        match read {
-            Ok(bodies) => self.take_signals(skip, &bodies),
+        match self.env.committer.persist(|| self.env.store.signals(self.id, skip)).await {
+            Ok(bodies) => self.take_signals(&bodies),
             // The engine is stopping.
             Err(StoreError::Unavailable(_)) => {}
             Err(error) => {
@@ -34,20 +52,37 @@ impl Run {
         }
     }
 
-    /// Acts on the signals that follow the first `skip`.
-    pub fn take_signals(&self, skip: u32, bodies: &[Vec<u8>]) {
-        let core = &mut *self.core.lock();
-        // Another task may have read some of them meanwhile.
-        for body in bodies.iter().skip((core.signals_seen - skip) as usize) {
-            if core.gone {
-                break;
-            }
+    /// Acts on the signals that follow those which it has seen.
+    pub fn take_signals(&self, bodies: &[Vec<u8>]) {
+        for body in bodies {
+            let signal = serde_json::from_slice(body);
+            let core = &mut *self.core.lock();
             core.signals_seen += 1;
-            match serde_json::from_slice(body) {
-                Ok(Signal::Cancel { reason }) => self.doom(core, ROOT, Failure::new(FailureKind::Cancelled, reason)),
+            match signal {
+                Ok(_) if core.gone || core.stuck.is_some() => {}
+                Ok(signal) => self.take_signal(core, signal),
                 Err(error) => core.stick(format!("a signal is damaged: {error}; restore it, then resume the run")),
             }
+            self.wake();
         }
-        self.wake();
+    }
+
+    /// A resumed run takes all of its signals again, so each must be harmless the second time.
+    fn take_signal(&self, core: &mut Core, signal: Signal) {
+        match signal {
+            Signal::Cancel { reason } => self.doom(core, ROOT, Failure::new(FailureKind::Cancelled, reason)),
+            Signal::Message(letter) if core.signals_seen > core.state.last_arrival => {
+                let address = letter.to.clone();
+                core.record(Record::Arrived { signal: core.signals_seen, letter });
+                core.wake_first_in_line(&address);
+            }
+            Signal::ChildEnded { entry, ending }
+                if core.state.entries.get(entry as usize).is_some_and(|child| child.outcome.is_none()) =>
+            {
+                core.ended_children.insert(entry, ending);
+                core.wake(entry);
+            }
+            Signal::Message(_) | Signal::ChildEnded { .. } => {}
+        }
     }
 }

@@ -3,38 +3,25 @@
 use std::sync::Arc;
 
 use super::attempts::Role;
+use super::verb::Verb;
 use super::{Job, Output, Scope, UndoCode};
-use crate::journal::{Failure, Invalid, Json, Kind, ROOT, Record, UndoKind, Undos};
+use crate::journal::{EntryId, Failure, Invalid, Json, Kind, ROOT, Record, UndoKind, Undos};
+
+/// Gives a stored output its type.
+pub(crate) type Decode = fn(Json) -> Result<Output, Invalid>;
 
 impl Scope {
-    /// `decode` is for an output that an earlier execution recorded.
     pub async fn step(
         &self,
         name: &str,
         job: Job<'_>,
         undo: Option<Arc<UndoCode>>,
-        decode: fn(Json) -> Result<Output, Invalid>,
+        decode: Decode,
     ) -> Result<Output, Failure> {
-        let undos = undo.as_deref().map_or(Undos::default(), UndoCode::undos);
-        let verb = self.begin(Kind::Step(undos), name).await?;
+        let verb = self.begin_effect(Kind::Step, name, undo).await?;
         let entry = verb.entry();
-        if undo.is_some() {
-            let core = &mut *self.run.core.lock();
-            core.live[entry as usize].undo = undo;
-            let recorded = core.state[entry].step.undos;
-            if recorded.union(undos) != recorded {
-                core.record(Record::UndosAdded { entry, undos: recorded.union(undos) });
-            }
-        }
         if let Some(outcome) = verb.recorded_outcome().await {
-            let problem = match decode(outcome?) {
-                Ok(output) => return Ok(output),
-                Err(problem) => problem,
-            };
-            let step = self.run.core.lock().state.describe(entry);
-            let reason =
-                format!("the recorded output of {step} no longer decodes: {problem}; deploy a type that reads it");
-            return self.stick(reason).await;
+            return Ok(self.decode_output(entry, outcome?, decode).await);
         }
         let mut failure = match self.run.attempts(entry, Role::Effect, job, verb.is_new).await {
             Ok(output) => return Ok(output),
@@ -51,5 +38,35 @@ impl Scope {
             self.run.doom(core, ROOT, failure.clone());
         }
         core.settle(entry, Err(failure))
+    }
+
+    /// Begins an entry that may have to be undone, and keeps the code for that.
+    pub(super) async fn begin_effect(
+        &self,
+        kind: impl FnOnce(Undos) -> Kind,
+        name: &str,
+        undo: Option<Arc<UndoCode>>,
+    ) -> Result<Verb<'_>, Failure> {
+        let undos = undo.as_deref().map_or(Undos::default(), UndoCode::undos);
+        let verb = self.begin(kind(undos), name).await?;
+        if undo.is_some() {
+            let (core, entry) = (&mut *self.run.core.lock(), verb.entry());
+            core.live[entry as usize].undo = undo;
+            let recorded = core.state[entry].step.undos;
+            if recorded.union(undos) != recorded && core.state.can_gain_undos(entry) {
+                core.record(Record::UndosAdded { entry, undos: recorded.union(undos) });
+            }
+        }
+        Ok(verb)
+    }
+
+    pub(super) async fn decode_output(&self, entry: EntryId, stored: Json, decode: Decode) -> Output {
+        let problem = match decode(stored) {
+            Ok(output) => return output,
+            Err(problem) => problem,
+        };
+        let name = self.run.core.lock().state.describe(entry);
+        self.stick(format!("the recorded output of {name} no longer decodes: {problem}; deploy a type that reads it"))
+            .await
     }
 }

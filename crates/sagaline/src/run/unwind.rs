@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use super::attempts::Role;
 use super::core::Core;
 use super::{Job, Output, Run};
-use crate::journal::{EntryId, Failure, Json, Outcome, UndoKind, Undos};
+use crate::journal::{EntryId, Failure, Join, Json, ROOT, Settled, UndoKind, Undos};
 use crate::saga::{Attempt, Error, Retry};
 
 /// It is given the step's output or, for `undo_unsure`, the step's key.
@@ -28,6 +28,18 @@ impl UndoCode {
 }
 
 impl Run {
+    /// A scope leaves its undos to one around it that is bound to unwind, so that all are run in one order.
+    pub(super) async fn unwind_unless_covered(self: &Arc<Self>, scope: EntryId) {
+        let is_covered = scope != ROOT && {
+            let state = &self.core.lock().state;
+            let around = state[scope].scope;
+            state.doom(around).is_some() || state[around].kind.policy().is_some_and(|policy| policy.join == Join::All)
+        };
+        if !is_covered {
+            self.unwind(scope).await;
+        }
+    }
+
     /// Tries every undo that is owed in and below `scope`, in reverse start order.
     pub(super) fn unwind(self: &Arc<Self>, scope: EntryId) -> BoxFuture<'_, ()> {
         Box::pin(async move {
@@ -52,7 +64,7 @@ impl Run {
         let owed = self.core.lock().owed_code(entry);
         let Some((kind, undo, code)) = owed else { return std::future::pending().await };
         let given = match &self.core.lock().state[entry].outcome {
-            Some((_, Outcome::Succeeded(output))) => Some(output.clone()),
+            Some((_, Settled::Succeeded(output))) => Some(output.clone()),
             _ => None,
         };
         let given = given.unwrap_or_else(|| Json::of(&self.key(entry, &Role::Effect)));

@@ -4,7 +4,7 @@ use std::task::{Poll, Waker, ready};
 
 use super::core::{Body, Core, Next};
 use super::{Run, Scope, Stage};
-use crate::journal::{EntryId, Failure, Json, Kind, Outcome, ROOT, Record, Timestamp};
+use crate::journal::{Emitted, EntryId, Failure, Json, Kind, ROOT, Record, Settled, Timestamp};
 
 /// A verb that a body is waiting in. Dropping it before its entry has an outcome unwinds the run.
 pub(super) struct Verb<'a> {
@@ -20,45 +20,38 @@ impl Scope {
     /// Fails if the name is bad or the scope is unwinding.
     pub(super) async fn begin(&self, kind: Kind, name: &str) -> Result<Verb<'_>, Failure> {
         self.run.env.limits.check_name(format_args!("{} name", kind.word()), name).map_err(Failure::permanent)?;
+        self.begin_named_by_us(kind, name).await
+    }
+
+    pub(super) async fn begin_named_by_us(&self, kind: Kind, name: &str) -> Result<Verb<'_>, Failure> {
+        self.check_task()?;
         let mut verb = Verb { run: &self.run, scope: self.id, entry: None, is_new: false };
         self.run.until(|core, waker| verb.poll_begin(core, waker, &kind, name)).await?;
         Ok(verb)
     }
 
-    /// An entry that needs no waiting. It gives the recorded value, or else records `value`.
-    ///
-    /// The error says why nothing was recorded. No effect can follow in that case, so any value will do.
-    pub fn note(&self, kind: Kind, name: &str, value: Json) -> Result<Json, Failure> {
-        let core = &mut *self.run.core.lock();
-        let entry = match core.reach(self.id, &kind, name) {
-            Next::Recorded(entry) => {
-                core.replayed(core.state[entry].began_at);
-                entry
+    /// On another task, the order of a run's verbs would depend on timing that nothing records.
+    pub(super) fn check_task(&self) -> Result<(), Failure> {
+        match self.run.waker.is_polling_here() {
+            true => Ok(()),
+            false => {
+                Err(Failure::permanent("a `Cx` was used on another task than its run's; use `cx.fork`, not `spawn`"))
             }
-            // The body goes on to its next verb, and stops there.
-            Next::Mismatch => return Ok(value),
-            Next::Nothing if core.gone || core.stuck.is_some() => return Ok(value),
-            Next::Nothing => {
-                self.run.admit(core, self.id)?;
-                core.record_entry(self.id, Record::Noted { scope: self.id, kind, name: name.into(), value })
-            }
-        };
-        core.take_outcome(entry)
-    }
-
-    pub async fn sleep(&self, name: &str, until: Timestamp) -> Result<(), Failure> {
-        let verb = self.begin(Kind::Sleep { until }, name).await?;
-        if let Some(outcome) = verb.recorded_outcome().await {
-            return outcome.map(drop);
         }
-        // The stored deadline wins.
-        let until = self.run.core.lock().state[verb.entry()].kind.deadline().unwrap_or(until);
-        let woke = self.run.wait(verb.entry(), until, true).await;
-        verb.settle(woke)
     }
 }
 
-impl Verb<'_> {
+impl<'a> Verb<'a> {
+    /// For a branch, whose entry its fork has begun.
+    pub fn adopt(fork: &'a Scope, entry: EntryId) -> Self {
+        Self { run: &fork.run, scope: fork.id, entry: Some(entry), is_new: false }
+    }
+
+    /// The stored one, which wins over what the code would work out now.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.run.core.lock().state[self.entry()].kind.deadline()
+    }
+
     pub fn entry(&self) -> EntryId {
         self.entry.expect("only a verb that has begun is handed out")
     }
@@ -86,17 +79,13 @@ impl Verb<'_> {
             ready!(core.poll_live(self.scope, waker));
         }
         if let Err(refusal) = self.run.admit(core, self.scope) {
-            // A body that swallows one refusal gets no second one to spin on: its scope drops it.
-            let live = &mut core.live[self.scope as usize];
-            live.refusals += 1;
-            return if live.refusals == 1 { Poll::Ready(Err(refusal)) } else { Poll::Pending };
+            return if core.count_refusal(self.scope) { Poll::Pending } else { Poll::Ready(Err(refusal)) };
         }
         if self.run.env.stage() != Stage::Open {
             return Poll::Pending;
         }
         let began = Record::Began { scope: self.scope, kind: kind.clone(), name: name.into() };
         (self.entry, self.is_new) = (Some(core.record_entry(self.scope, began)), true);
-        self.run.waker.rouse_unless_polling();
         Poll::Ready(Ok(()))
     }
 
@@ -126,6 +115,20 @@ impl Drop for Verb<'_> {
 }
 
 impl Core {
+    /// A body that swallows one refusal gets no second one to spin on. If this says so, its scope drops it.
+    pub(super) fn count_refusal(&mut self, scope: EntryId) -> bool {
+        let refusals = &mut self.live[scope as usize].refusals;
+        *refusals += 1;
+        *refusals > 1
+    }
+
+    pub(super) fn succeed(&mut self, entry: EntryId, value: Json, events: Vec<Emitted>) {
+        self.record(Record::Succeeded { entry, value, events });
+        if !self.state[entry].step.undos.undo {
+            let _ = self.take_outcome(entry);
+        }
+    }
+
     pub(super) fn settle<T>(&mut self, entry: EntryId, outcome: Result<T, Failure>) -> Result<T, Failure> {
         self.record(match &outcome {
             Ok(_) => Record::Succeeded { entry, value: Json::default(), events: Vec::new() },
@@ -138,9 +141,9 @@ impl Core {
     pub(super) fn take_outcome(&mut self, entry: EntryId) -> Result<Json, Failure> {
         let entry = &mut self.state[entry];
         match &mut entry.outcome {
-            Some((_, Outcome::Succeeded(value))) if entry.step.undos.undo => Ok(value.clone()),
-            Some((_, Outcome::Succeeded(value))) => Ok(std::mem::take(value)),
-            Some((_, Outcome::Failed(failure) | Outcome::Dropped(failure))) => Err((**failure).clone()),
+            Some((_, Settled::Succeeded(value))) if entry.step.undos.undo => Ok(value.clone()),
+            Some((_, Settled::Succeeded(value))) => Ok(std::mem::take(value)),
+            Some((_, Settled::Failed(failure) | Settled::Dropped(failure))) => Err((**failure).clone()),
             None => Err(Failure::permanent("the entry has no outcome")),
         }
     }
@@ -148,12 +151,15 @@ impl Core {
 
 impl Run {
     /// Whether something new may begin in a scope.
-    fn admit(&self, core: &mut Core, scope: EntryId) -> Result<(), Failure> {
+    pub(super) fn admit(&self, core: &mut Core, scope: EntryId) -> Result<(), Failure> {
         if core.state.doom(scope).is_none() {
             if core.state[scope].outcome.is_some() {
                 return Err(Failure::permanent("this `Cx` was used after its scope had ended"));
             }
             self.has_room(core);
+            if !core.deadlines.is_empty() {
+                self.heed_deadlines(core, scope, self.env.now());
+            }
         }
         core.state.doom(scope).map_or(Ok(()), |(_, cause)| Err(cause.as_stop()))
     }
@@ -168,26 +174,12 @@ impl Run {
             core.mismatch(format_args!("the code now drops {}, which it awaited", core.state.describe(entry)));
         } else if last_turn.is_none() {
             let failure = Failure::permanent(format_args!(
-                "the body dropped {} before it had ended; bound a step with its own `.timeout(..)`, and do not put \
+                "the body dropped {} before it had ended; use its own `.timeout(..)` or a `cx.fork`, and do not put \
                  verbs under `tokio::time::timeout` or `select!`",
                 core.state.describe(entry)
             ));
             core.record(Record::Dropped { entry, failure: failure.clone() });
             self.doom(core, ROOT, failure);
         }
-    }
-
-    /// Waits for the clock. If `stoppable`, a decision to unwind ends the wait.
-    pub(super) async fn wait(&self, entry: EntryId, until: Timestamp, stoppable: bool) -> Result<(), Failure> {
-        let woken = self.until(|core, waker| {
-            let stop = core.state.doom(entry).filter(|_| stoppable).map(|(_, cause)| cause.as_stop());
-            if stop.is_none() && self.env.now() < until {
-                core.live[entry as usize].waker = Some(waker.clone());
-                return core.timers.wait(until, entry, waker);
-            }
-            core.timers.leave(until, entry);
-            Poll::Ready(stop.map_or(Ok(()), Err))
-        });
-        woken.await
     }
 }

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::task::{Wake, Waker};
@@ -6,6 +7,10 @@ use futures_util::task::AtomicWaker;
 
 const POLLING: u8 = 1;
 const WOKEN: u8 = 2;
+
+thread_local! {
+    static POLLING_HERE: Cell<*const RunWaker> = const { Cell::new(std::ptr::null()) };
+}
 
 /// Stands between a body and its task, so that the driver can tell a body that is blocked from one that has
 /// more to do, and hands over records only when it is blocked.
@@ -18,6 +23,7 @@ pub(super) struct RunWaker {
 impl RunWaker {
     /// From here to `end_poll`, a wake-up is only noted.
     pub fn begin_poll(&self, task: &Waker) {
+        POLLING_HERE.set(self);
         self.task.register(task);
         self.flags.store(POLLING, SeqCst);
     }
@@ -31,6 +37,7 @@ impl RunWaker {
     }
 
     pub fn end_poll(&self) {
+        POLLING_HERE.set(std::ptr::null());
         if self.flags.swap(0, SeqCst) & WOKEN != 0 {
             self.task.wake();
         }
@@ -42,11 +49,8 @@ impl RunWaker {
         }
     }
 
-    /// For a verb that is polled by another task than the driver's.
-    pub fn rouse_unless_polling(&self) {
-        if self.flags.load(SeqCst) & POLLING == 0 {
-            self.rouse();
-        }
+    pub fn is_polling_here(&self) -> bool {
+        std::ptr::eq(POLLING_HERE.get(), self)
     }
 }
 

@@ -47,7 +47,7 @@ impl Attempt {
     /// crash, and that no other step or undo has.
     pub fn key(&self) -> &str {
         let Inner { run, run_id, entry, role, key, .. } = &*self.0;
-        key.get_or_init(|| run.as_ref().map_or_else(|| run_id.to_string(), |run| run.key(*entry, role)))
+        key.get_or_init(|| run.as_ref().map_or_else(|| run_id.to_string(), |run| run.key(*entry, role).to_string()))
     }
 
     /// Counts the attempts that were started, from 1.

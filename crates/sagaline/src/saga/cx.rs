@@ -2,14 +2,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::attempt::event_payload;
-use super::{Attempt, Error, Rejected, Result, Retries, Saga, Step, Value};
-use crate::journal::{Json, Kind, RunId, Timestamp};
+use super::{Admitted, Attempt, Error, Rejected, Result, Retries, Saga, Step, Value};
+use crate::journal::{Failure, Json, Kind, RunId, Timestamp};
 use crate::run::Scope;
 
 /// What a body does everything durable with. Its verbs take `&mut self`, so only one is under way at a time.
@@ -94,7 +93,9 @@ impl<A: Send + Sync + 'static> Cx<A> {
 
     fn recorded<T: Value>(&mut self, kind: Kind, fresh: T) -> T {
         let word = kind.word();
-        let Ok(stored) = self.scope.note(kind, word, Json::of(&fresh)) else { return fresh };
+        let Some(stored) = self.scope.note(kind, word, Json::of(&fresh)).ok().filter(|stored| !stored.is_null()) else {
+            return fresh;
+        };
         stored.decode().unwrap_or_else(|problem| {
             self.scope
                 .mark_stuck(format!("its recorded `{word}` is damaged: {problem}; restore it, then resume the run"));
@@ -138,43 +139,70 @@ impl<A: Send + Sync + 'static> Cx<A> {
         F: FnOnce(Cx<A>) -> Fut + Send + 'a,
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        let (name, body) = (name.as_ref().to_owned(), self.inner_body(body));
+        let (name, body) = (name.as_ref().to_owned(), self.inner(body));
         Box::pin(async move { self.scope.nest(&name, body).await.map_err(Error::of) })
+    }
+
+    /// Like [`scope`](Self::scope), but it first waits until no other branch of this run is inside a lock of this
+    /// name. The lock is held across steps, waits and restarts, and is given out in the order that it was asked for.
+    pub fn lock<'a, T, F, Fut>(&'a mut self, name: impl AsRef<str>, body: F) -> BoxFuture<'a, Result<T>>
+    where
+        T: Send + 'a,
+        F: FnOnce(Cx<A>) -> Fut + Send + 'a,
+        Fut: Future<Output = Result<T>> + Send + 'a,
+    {
+        let (name, body) = (name.as_ref().to_owned(), self.inner(body));
+        Box::pin(async move { self.scope.lock(&name, body).await.map_err(Error::of) })
+    }
+
+    /// Why this scope is being stopped, if it is: the run was cancelled, a sibling failed, or it lost a race.
+    /// No verb would succeed then. The answer is the same on every replay.
+    pub fn stopping(&mut self) -> Option<Failure> {
+        self.scope.note(Kind::Stopping, "stopping", Json::default()).err()
     }
 
     /// Runs a registered saga inside this run, as a [`scope`](Self::scope) with the saga's name, checks and
     /// policies.
     pub fn call<I: Value, O: Value>(&mut self, saga: Saga<I, O>, input: I) -> BoxFuture<'_, Result<O>> {
+        let (admitted, name) = (self.admit(saga, &input), saga.name);
         Box::pin(async move {
-            let (env, name) = (&self.scope.run.env, saga.name);
-            let input = match env.sagas.admit(saga, &{ input }, &env.limits) {
-                Ok(admitted) => admitted.input,
-                Err(Rejected::Invalid(problem)) => {
-                    return Err(Error::permanent(format_args!("the input of `{name}` is invalid: {problem}")));
-                }
-                Err(_) => {
-                    return self.scope.stick(format!("`{name}` is registered with other types; deploy a fix")).await;
-                }
-            };
-            let output = self.scope.nest(name, |scope| env.sagas.body(name, scope, input)).await.map_err(Error::of)?;
+            let (input, sagas) = (admitted?.input, &self.scope.run.env.sagas);
+            let output = self.scope.nest(name, |scope| sagas.body(name, scope, input)).await.map_err(Error::of)?;
             output.decode().map_err(Error::permanent)
         })
     }
 
-    /// Gives a body of the user's its own `Cx`. None of it runs before the future is polled.
-    pub(super) fn inner_body<'a, T, F, Fut>(
+    pub(super) fn admit<I: Value, O: Value>(&self, saga: Saga<I, O>, input: &I) -> Result<Admitted> {
+        let (env, name) = (&self.scope.run.env, saga.name);
+        env.sagas.admit(saga, input, &env.limits).map_err(|rejected| match rejected {
+            Rejected::Invalid(problem) => Error::permanent(format_args!("the input of `{name}` is invalid: {problem}")),
+            Rejected::Unknown | Rejected::OtherTypes => {
+                let reason = format!("`{name}` is registered with other types; deploy a fix");
+                self.scope.mark_stuck(reason.clone());
+                Error::permanent(reason)
+            }
+        })
+    }
+
+    /// Gives a body of the user's a `Cx` for a scope inside this one.
+    fn inner<'a, T, F, Fut>(
         &self,
         body: F,
-    ) -> impl FnOnce(Scope) -> BoxFuture<'a, Result<T, crate::Failure>> + Send + use<'a, A, T, F, Fut>
+    ) -> impl FnOnce(Scope) -> BoxFuture<'a, Result<T, Failure>> + use<'a, A, T, F, Fut>
     where
         F: FnOnce(Cx<A>) -> Fut + Send + 'a,
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
         let (app, retries) = (self.app(), self.retries);
-        move |scope| {
-            let limits = scope.run.env.limits;
-            async move { body(Cx::new(scope, app, retries)).await.map_err(|error| error.into_recorded(&limits).0) }
-                .boxed()
-        }
+        move |scope| Cx::new(scope, app, retries).run(body)
+    }
+
+    /// None of `body` runs before the future is polled, where a panic is caught.
+    pub(super) fn run<'a, T, Fut>(self, body: impl FnOnce(Self) -> Fut + Send + 'a) -> BoxFuture<'a, Result<T, Failure>>
+    where
+        Fut: Future<Output = Result<T>> + Send + 'a,
+    {
+        let limit_bytes = self.scope.run.env.limits.value_bytes;
+        Box::pin(async move { body(self).await.map_err(|error| error.into_recorded(limit_bytes).0) })
     }
 }

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::client::CallError;
-use crate::journal::{Failure, FailureKind, Json};
-use crate::limits::Limits;
+use crate::journal::{Caveat, Failure, FailureKind, Json};
 
 /// What bodies, steps and undos return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -32,6 +30,8 @@ pub struct Error(Box<Inner>);
 struct Inner {
     failure: Failure,
     retry_after: Option<Duration>,
+    /// It comes from a call to an engine that is shutting down.
+    by_shutdown: bool,
 }
 
 impl Error {
@@ -70,7 +70,11 @@ impl Error {
     }
 
     pub(crate) fn of(failure: Failure) -> Self {
-        Self(Box::new(Inner { failure, retry_after: None }))
+        Self(Box::new(Inner { failure, retry_after: None, by_shutdown: false }))
+    }
+
+    pub(crate) fn is_by_shutdown(&self) -> bool {
+        self.0.by_shutdown
     }
 
     pub(crate) fn into_failure(self) -> Failure {
@@ -78,8 +82,8 @@ impl Error {
     }
 
     /// The failure within the limits, and the delay that was asked for.
-    pub(crate) fn into_recorded(mut self, limits: &Limits) -> (Failure, Option<Duration>) {
-        if let Err(problem) = Json::check_size(self.details.text(), limits.value_bytes) {
+    pub(crate) fn into_recorded(mut self, limit_bytes: usize) -> (Failure, Option<Duration>) {
+        if let Err(problem) = Json::check_size(self.details.text(), limit_bytes) {
             self.lose_details(problem);
         }
         (self.0.failure, self.0.retry_after)
@@ -99,16 +103,19 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
         if let Some(failure) = error.downcast_ref::<Failure>() {
             return Self::of(failure.clone());
         }
-        let mut message = error.to_string();
-        for source in std::iter::successors(error.source(), |error| error.source()).take(16) {
-            let source = source.to_string();
-            // Many errors quote their source themselves.
-            if !message.contains(&source) {
-                message = format!("{message}: {source}");
+        let (mut message, mut caveat) = (error.to_string(), None);
+        for source in std::iter::successors(error.source(), |error| error.source()).take(64) {
+            let text = source.to_string();
+            match source.downcast_ref::<Caveat>() {
+                Some(found) => caveat = Some(found),
+                // Many errors quote their source themselves.
+                None if message.contains(&text) => {}
+                None => message = format!("{message}: {text}"),
             }
         }
-        let unsure = error.downcast_ref::<CallError>().is_some_and(CallError::may_have_left_effects);
-        Self::of(Failure { unsure, ..Failure::new(FailureKind::Retryable, message) })
+        let mut converted = Self::retryable(message);
+        (converted.0.failure.unsure, converted.0.by_shutdown) = (caveat.is_some(), caveat == Some(&Caveat::ShutDown));
+        converted
     }
 }
 

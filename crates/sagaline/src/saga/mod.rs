@@ -2,19 +2,36 @@
 
 mod action;
 mod attempt;
+mod channel;
+mod child;
 mod cx;
 mod definition;
 mod error;
+mod fork;
+mod open_fork;
+mod race;
+mod recv;
 mod registry;
 mod retry;
+mod round;
+mod shape;
 mod step;
+mod tell;
 
 pub use action::Action;
 pub use attempt::Attempt;
+pub use channel::{Asked, Channel, Request, State};
+pub use child::Child;
 pub use cx::Cx;
 pub use definition::{Saga, Value};
 pub use error::{Error, Result};
+pub use fork::{Branch, Fork};
+pub use open_fork::OpenFork;
+pub use race::Race;
+pub use recv::{Recv, Select};
 pub(crate) use registry::{Admitted, Registry, Rejected};
 pub(crate) use retry::Retries;
 pub use retry::Retry;
+pub use round::{Report, Round};
+pub use shape::{ByName, List};
 pub use step::Step;

@@ -126,7 +126,7 @@ impl<I: Value, O: Value> Erased for Registered<I, O> {
                 }
             };
             let returned = (self.body)(scope.clone(), self.saga.retries.or(env.sagas.retries), input).await;
-            let output = returned.map_err(|error| error.into_recorded(&env.limits).0)?;
+            let output = returned.map_err(|error| error.into_recorded(env.limits.value_bytes).0)?;
             let checked = Json::round_trip(&output, env.limits.value_bytes).and_then(|(stored, decoded)| {
                 self.saga.check_output.map_or(Ok(()), |check| check(&decoded)).map(|()| stored)
             });

@@ -32,8 +32,8 @@ pub(super) struct Rules<A, T> {
 
 type Undo<A> = Arc<dyn Fn(Arc<A>, &Json, Attempt) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
-/// The builder methods that steps and actions share.
-macro_rules! rule_setters {
+/// The builder methods that steps, actions and children share.
+macro_rules! undo_setters {
     () => {
         /// Undoes the step if its scope unwinds. It outlives the body, so it cannot borrow from it, and is handed
         /// the app, the step's output and its own attempt. Like a step, it may run more than once with one key.
@@ -45,6 +45,26 @@ macro_rules! rule_setters {
             self.rules.undo = Some($crate::saga::step::erase(undo));
             self
         }
+
+        /// The policy of its undos, in place of the saga's, the engine's or [`Retry::UNDO`].
+        pub fn undo_retry(mut self, retry: Retry) -> Self {
+            self.rules.retries.undo = Some(retry);
+            self
+        }
+
+        /// Drops an attempt of an undo that takes longer.
+        pub fn undo_timeout(mut self, timeout: Duration) -> Self {
+            self.rules.undo_timeout = Some(timeout);
+            self
+        }
+    };
+}
+pub(super) use undo_setters;
+
+/// Those that steps and actions share.
+macro_rules! rule_setters {
+    () => {
+        $crate::saga::step::undo_setters!();
 
         /// Cleans up after a step that failed for good, before the body hears of the failure. There is no output
         /// then, so it is handed the step's key. It must succeed when there is nothing to clean up.
@@ -68,18 +88,6 @@ macro_rules! rule_setters {
         /// Drops an attempt that takes longer, which leaves the step in doubt until another succeeds.
         pub fn timeout(mut self, timeout: Duration) -> Self {
             self.rules.timeout = Some(timeout);
-            self
-        }
-
-        /// The policy of both undos, in place of the saga's, the engine's or [`Retry::UNDO`].
-        pub fn undo_retry(mut self, retry: Retry) -> Self {
-            self.rules.retries.undo = Some(retry);
-            self
-        }
-
-        /// Drops an attempt of either undo that takes longer.
-        pub fn undo_timeout(mut self, timeout: Duration) -> Self {
-            self.rules.undo_timeout = Some(timeout);
             self
         }
     };
@@ -108,10 +116,7 @@ impl<'a, A: Send + Sync + 'static, T: Value> IntoFuture for Step<'a, A, T> {
         };
         let job = Job { work: Box::new(work), retry: retries.step.unwrap_or(Retry::NEVER), timeout: rules.timeout };
         let undo = rules.into_code(&cx.app, retries);
-        Box::pin(async move {
-            let output = cx.scope.step(&name, job, undo, decode::<T>).await.map_err(Error::of)?;
-            Ok(*output.decoded.downcast().expect("a step's output has the step's type"))
-        })
+        Box::pin(async move { Ok(cx.scope.step(&name, job, undo, decode::<T>).await.map_err(Error::of)?.typed()) })
     }
 }
 
@@ -125,7 +130,7 @@ fn storable<T: Value>(output: T, limit_bytes: usize) -> Result<Output> {
     }
 }
 
-fn decode<T: Value>(stored: Json) -> Result<Output, Invalid> {
+pub(super) fn decode<T: Value>(stored: Json) -> Result<Output, Invalid> {
     Ok(Output { decoded: Box::new(stored.decode::<T>()?), stored })
 }
 
@@ -142,7 +147,7 @@ where
 }
 
 impl<A: Send + Sync + 'static, T> Rules<A, T> {
-    fn into_code(self, app: &Arc<A>, retries: Retries) -> Option<Arc<UndoCode>> {
+    pub fn into_code(self, app: &Arc<A>, retries: Retries) -> Option<Arc<UndoCode>> {
         let bind = |undo: Undo<A>| -> UndoFn {
             let app = app.clone();
             Arc::new(move |given, attempt| undo(app.clone(), given, attempt))

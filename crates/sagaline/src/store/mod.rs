@@ -19,7 +19,7 @@ use crate::journal::RunId;
 pub(crate) use read::DEFAULT_TENANT;
 pub use read::{Cursor, Event, Filter, Loaded, Page, Resolution, Rows, RunInfo, Survey};
 pub use sqlite::{Sqlite, SqliteOptions};
-pub use write::{Batch, Change, Claim, NewRun, Reply, RunWrite, Write};
+pub use write::{Batch, Change, Claim, NewRun, NewSignal, Reply, RunWrite, Write};
 
 /// Names one registration of a worker. It is random, and never used twice.
 pub type WorkerId = i64;
@@ -63,6 +63,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// The bodies of a run's signals, in order, without the first `skip`.
     async fn signals(&self, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>>;
+
+    /// The value that a run last published under this name.
+    async fn published(&self, run: RunId, name: String) -> StoreResult<Option<Vec<u8>>>;
 
     /// The events that a run has queued, in order.
     async fn events(&self, run: RunId) -> StoreResult<Vec<Event>>;

@@ -25,6 +25,8 @@ pub struct RunInfo {
     pub metadata: BTreeMap<String, String>,
     /// The ended run that this one repeats.
     pub rerun_of: Option<RunId>,
+    /// The run that started this one as its child.
+    pub parent: Option<RunId>,
     /// Where it is.
     pub status: Status,
     /// Why it, or its last repair, is stuck; or the note that it was dismissed with.
@@ -68,6 +70,8 @@ pub struct Filter {
     pub key: Option<String>,
     /// Runs that this actor asked for.
     pub actor: Option<String>,
+    /// The children of this run.
+    pub parent: Option<RunId>,
     /// Runs that have all of these labels.
     pub metadata: BTreeMap<String, String>,
     /// Runs opened at or after this time.
@@ -90,6 +94,7 @@ impl Default for Filter {
             tenant: None,
             key: None,
             actor: None,
+            parent: None,
             metadata: BTreeMap::new(),
             created_from: None,
             created_before: None,
@@ -153,12 +158,14 @@ pub struct Survey {
     pub due_in: Option<Duration>,
     /// Its runs that were signalled since it took them, each with its number of signals.
     pub signalled: Vec<(RunId, u32)>,
-    /// The other workers that died or whose leases ran out.
+    /// All other workers.
+    pub others: Vec<WorkerId>,
+    /// Those of them that died or whose leases ran out.
     pub gone: Vec<(WorkerId, Departure)>,
 }
 
 impl From<RunInfo> for NewRun {
-    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, .. }: RunInfo) -> Self {
-        Self { saga, tenant, key, actor, metadata, rerun_of }
+    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, parent, .. }: RunInfo) -> Self {
+        Self { saga, tenant, key, actor, metadata, rerun_of, parent }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Row, WorkerId};
-use crate::journal::{RunId, Status};
+use crate::journal::{Record, RowBuffer, RunId, Status, Timestamp};
 
 /// One transaction of one worker.
 #[derive(Clone, Debug)]
@@ -38,16 +38,25 @@ pub enum Write {
         limit: usize,
     },
     /// Leaves word for a run that has not ended, and makes it due unless it is stuck.
-    Signal {
-        /// Whom it is for.
+    Signal(NewSignal),
+    /// Sets a value that callers can read. Only [`RunWrite::then`] holds these.
+    Publish {
+        /// Whose value it is.
         run: RunId,
+        /// Its name within the run.
+        name: String,
         /// JSON that means nothing to the store.
-        body: String,
+        value: String,
     },
     /// Queues a stuck run, and forgets its crashes.
     Resume(RunId),
-    /// Queues all stuck runs of these sagas, and keeps their crashes.
-    RetryStuck(Arc<[String]>),
+    /// Queues stuck runs, and keeps their crashes.
+    RetryStuck {
+        /// Only runs of these.
+        sagas: Arc<[String]>,
+        /// Only those that were marked stuck by a worker which has since been removed.
+        of_the_departed: bool,
+    },
     /// Marks a failed run as being repaired, makes it due, and forgets its crashes. It must not be resolved.
     Repair(RunId),
     /// Resolves a failed run that is not resolved or being repaired.
@@ -80,6 +89,22 @@ pub struct RunWrite {
     pub change: Option<Change>,
     /// If the run has another number of signals than this, the reply is [`Reply::Signalled`].
     pub if_signals: Option<u32>,
+    /// Applied after all that, and only if it was. Their replies are dropped.
+    pub then: Vec<Write>,
+}
+
+/// Word for a run from outside it.
+#[derive(Clone, Debug)]
+pub struct NewSignal {
+    /// Whom it is for.
+    pub run: RunId,
+    /// If the run has had a signal with this id, the reply is [`Reply::Duplicate`], even after its end.
+    pub id: Option<String>,
+    /// JSON that means nothing to the store.
+    pub body: String,
+    /// If it is set, this is a mere message: a queued run stays due when it was, and a run that has had this many
+    /// signals gets no more, with the reply [`Reply::Full`].
+    pub limit: Option<u32>,
 }
 
 /// What is fixed about a run when it opens.
@@ -97,6 +122,8 @@ pub struct NewRun {
     pub metadata: BTreeMap<String, String>,
     /// The ended run that this one repeats.
     pub rerun_of: Option<RunId>,
+    /// The run that started this one as its child.
+    pub parent: Option<RunId>,
 }
 
 /// How an owner lets go of a run. A run that has ended keeps its status through all of these.
@@ -125,10 +152,12 @@ pub enum Reply {
     Done,
     /// The worker now owns these runs.
     Claimed(Vec<Claim>),
-    /// This run has the id or holds the key.
+    /// This run has the id or holds the key, or has had the signal.
     Duplicate(RunId),
     /// The run has signals that its owner has not seen.
     Signalled,
+    /// The run takes no more messages.
+    Full,
     /// There is no such run.
     NoRun,
     /// The run has this status, and the write does not apply to it.
@@ -149,25 +178,39 @@ pub struct Claim {
 impl Write {
     pub(crate) fn bytes(&self) -> usize {
         match self {
-            Self::Run(RunWrite { rows, events, .. }) => {
+            Self::Run(RunWrite { rows, events, then, .. }) => {
                 rows.iter().map(|row| row.records.len()).sum::<usize>()
                     + events.iter().map(|event| event.payload.text().len()).sum::<usize>()
+                    + then.iter().map(Self::bytes).sum::<usize>()
             }
-            Self::Signal { body, .. } => body.len(),
+            Self::Signal(NewSignal { body: text, .. }) | Self::Publish { value: text, .. } => text.len(),
             _ => 0,
         }
     }
 }
 
 impl RunWrite {
+    pub(crate) fn queued(run: RunId, about: Arc<NewRun>, opened: &Record, now: Timestamp, due: Timestamp) -> Self {
+        let mut records = RowBuffer::default();
+        records.push(opened);
+        let (rows, change) = (records.into_rows(0, now.into()), Some(Change::Queue(due.into())));
+        Self { open: Some(about), rows, change, ..Self::new(run) }
+    }
+
     /// A write that does nothing yet.
     pub fn new(run: RunId) -> Self {
-        Self { run, open: None, rows: Vec::new(), events: Vec::new(), change: None, if_signals: None }
+        Self { run, open: None, rows: Vec::new(), events: Vec::new(), change: None, if_signals: None, then: Vec::new() }
     }
 }
 
 impl From<RunWrite> for Write {
     fn from(write: RunWrite) -> Self {
         Self::Run(write)
+    }
+}
+
+impl From<NewSignal> for Write {
+    fn from(signal: NewSignal) -> Self {
+        Self::Signal(signal)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join;
@@ -12,7 +13,7 @@ use super::Worker;
 use super::trials::POISON_REASON;
 use crate::committer::Unwritten;
 use crate::journal::{Json, RunId, State, Status};
-use crate::run::{Driver, Exit, Run};
+use crate::run::{Driver, Exit, Run, Stage};
 use crate::store::{Change, Claim, Loaded, NewRun, RunWrite, StoreError, StoreResult, WorkerId};
 
 impl Worker {
@@ -78,14 +79,20 @@ impl Worker {
             return Err(damaged("it does not agree with the run's status"));
         }
         let run = Run::resume(self.env.clone(), claim.run, Arc::new(info.into()), owner, state);
-        run.take_signals(0, &signals);
+        run.take_signals(&signals);
         Ok((run, rows.len() as u32))
     }
 
     async fn stick(&self, id: RunId, owner: WorkerId, reason: String) {
         tracing::error!(run = %id, "the run is stuck; its `reason` says why");
         let write = RunWrite { change: Some(Change::Stick(reason)), ..RunWrite::new(id) };
-        let _ = self.env.committer.write_as(owner, write.into()).await;
+        // Until this is stored, the run is ours and nobody else can take it up.
+        while let Err(Unwritten::Refused(why)) = self.env.committer.write_as(owner, write.clone().into()).await
+            && self.env.stage() == Stage::Open
+        {
+            tracing::warn!(run = %id, why, "cannot mark the run stuck");
+            self.env.host.sleep(Duration::from_secs(1)).await;
+        }
         self.watchers.tell(id, None);
     }
 
@@ -100,8 +107,8 @@ impl Worker {
             drive(None).await;
         } else {
             let (progress, progressed) = oneshot::channel();
-            let turn = self.begin_trial(&claim, run.owner).boxed().await;
-            join(drive(Some(progress)), self.see_trial_out(&claim, run.owner, turn, progressed)).boxed().await;
+            let trial = self.begin_trial(&claim, run.owner).boxed().await;
+            join(drive(Some(progress)), self.see_trial_out(&claim, run.owner, trial, progressed)).boxed().await;
         }
     }
 
@@ -123,7 +130,10 @@ impl Worker {
             }
             Exit::AtRest => self.watchers.tell(run.id, None),
             Exit::Parked(Some(until)) => self.due.by(*until),
-            Exit::Unwritten(Unwritten::Refused(why)) => tracing::error!(why, "the store refused a write of the run"),
+            Exit::Refused(why) => {
+                let reason = format!("the store refused its records: {why}; mend the store, then resume the run");
+                self.stick(run.id, run.owner, reason).boxed().await;
+            }
             Exit::Parked(None) | Exit::Requeued | Exit::Duplicate(_) | Exit::Unwritten(_) => {}
         }
         exit

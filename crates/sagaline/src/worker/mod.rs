@@ -46,9 +46,9 @@ pub(crate) struct Worker {
 impl Worker {
     pub fn start(env: Env, grace: Duration) -> Arc<Self> {
         let slot_count = env.limits.live_runs.clamp(1, 1 << 28);
-        let worker = Arc::new(Self {
+        let worker = Arc::new_cyclic(|worker| Self {
             sagas: env.sagas.names().into(),
-            env: Arc::new(env),
+            env: Arc::new(Env { worker: worker.clone(), ..env }),
             due: Due::default(),
             watchers: Watchers::default(),
             live: Mutex::default(),
@@ -72,6 +72,10 @@ impl Worker {
     pub async fn slot(&self) -> Option<OwnedSemaphorePermit> {
         let is_open = || self.env.stage() == Stage::Open;
         if is_open() { self.slots.clone().acquire_owned().await.ok().filter(|_| is_open()) } else { None }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.slots.available_permits() == 0
     }
 
     /// Lets a run that is in memory here hear of a signal now, and not at the next survey.

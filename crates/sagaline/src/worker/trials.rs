@@ -13,16 +13,24 @@ use crate::store::{Claim, WorkerId, Write};
 const SUSPECT_AFTER: u32 = 2;
 /// New runs go on beside a suspect, and anyone may kill a process, so one crash is not enough to blame it.
 const POISON_AFTER: u32 = 2;
-/// How long a suspect may hold up the next. It doubles with each crash, so a slow poison is caught too.
-const FIRST_TRIAL: Duration = Duration::from_secs(1);
+/// How long a suspect waits for its turn before it goes on without one. The crashes may have had another cause, so
+/// this starts short. It doubles with each further crash, until the culprit gets a turn of its own.
+const FIRST_PATIENCE: Duration = Duration::from_secs(4);
 
-pub(super) const POISON_REASON: &str = "its worker crashed again and again while this run alone was being resumed; fix what ends the process, then resume the run";
+pub(super) const POISON_REASON: &str = "its worker crashed again and again while this run alone was being resumed; \
+                                        fix what ends the process, then resume the run";
 
 #[derive(Default)]
 pub(super) struct Trials {
     turn: Mutex<()>,
-    /// Suspects that are still at it when their time is up. While there are any, no other is alone.
-    overstaying: AtomicUsize,
+    /// Suspects that went on without a turn. While there are any, no other is alone.
+    out_of_turn: AtomicUsize,
+}
+
+pub(super) enum Trial<'a> {
+    NotNeeded,
+    InTurn(#[expect(dead_code, reason = "it is held for its drop")] MutexGuard<'a, ()>),
+    OutOfTurn,
 }
 
 impl Claim {
@@ -33,16 +41,16 @@ impl Claim {
 
 impl Worker {
     /// Makes a suspect wait for its turn, and names it to the store.
-    pub(super) async fn begin_trial(&self, claim: &Claim, owner: WorkerId) -> Option<MutexGuard<'_, ()>> {
-        if claim.crashes < SUSPECT_AFTER {
-            return None;
-        }
-        let turn = self.trials.turn.lock().await;
+    pub(super) async fn begin_trial(&self, claim: &Claim, owner: WorkerId) -> Trial<'_> {
+        let Some(more_crashes) = claim.crashes.checked_sub(SUSPECT_AFTER) else { return Trial::NotNeeded };
+        let turn =
+            self.env.host.within(FIRST_PATIENCE * 2_u32.pow(more_crashes.min(12)), self.trials.turn.lock()).await;
+        self.trials.out_of_turn.fetch_add(turn.is_none().into(), SeqCst);
         if self.env.stage() == Stage::Open {
-            let alone = (self.trials.overstaying.load(SeqCst) == 0).then_some(claim.run);
+            let alone = (self.trials.out_of_turn.load(SeqCst) == 0).then_some(claim.run);
             let _ = self.env.committer.write_as(owner, Write::Suspect(alone)).await;
         }
-        Some(turn)
+        turn.map_or(Trial::OutOfTurn, Trial::InTurn)
     }
 
     /// Forgets a run's crashes once it has made progress.
@@ -50,25 +58,14 @@ impl Worker {
         &self,
         claim: &Claim,
         owner: WorkerId,
-        turn: Option<MutexGuard<'_, ()>>,
-        mut progressed: oneshot::Receiver<()>,
+        trial: Trial<'_>,
+        progressed: oneshot::Receiver<()>,
     ) {
-        let time = FIRST_TRIAL * 2_u32.pow(claim.crashes.saturating_sub(SUSPECT_AFTER).min(12));
-        let verdict = match turn {
-            None => progressed.await,
-            Some(turn) => match self.env.host.within(time, &mut progressed).await {
-                Some(verdict) => verdict,
-                None => {
-                    self.trials.overstaying.fetch_add(1, SeqCst);
-                    drop(turn);
-                    let verdict = progressed.await;
-                    self.trials.overstaying.fetch_sub(1, SeqCst);
-                    verdict
-                }
-            },
-        };
-        if verdict.is_ok() {
-            let _ = self.env.committer.write_as(owner, Write::Acquit(claim.run)).await;
+        let acquittal = progressed.await.map(|()| self.env.committer.write_as(owner, Write::Acquit(claim.run)));
+        self.trials.out_of_turn.fetch_sub(matches!(trial, Trial::OutOfTurn).into(), SeqCst);
+        drop(trial);
+        if let Ok(acquittal) = acquittal {
+            let _ = acquittal.await;
         }
     }
 }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::Worker;
 use crate::journal::Timestamp;
-use crate::store::{Departure, StoreResult};
+use crate::store::{Departure, StoreResult, WorkerId, Write};
 
 /// Work that is started or signalled through this engine does not wait for a survey.
 pub(super) const SURVEY_EVERY: Duration = Duration::from_millis(100);
@@ -27,15 +27,16 @@ impl Worker {
     }
 
     pub(super) async fn survey_regularly(self: Arc<Self>) {
+        let mut others = Vec::new();
         loop {
-            if let Err(error) = self.survey().await {
+            if let Err(error) = self.survey(&mut others).await {
                 tracing::warn!(%error, "cannot survey the store");
             }
             self.env.host.within(SURVEY_EVERY, self.survey_now.notified()).await;
         }
     }
 
-    async fn survey(&self) -> StoreResult<()> {
+    async fn survey(&self, others: &mut Vec<WorkerId>) -> StoreResult<()> {
         let env = &self.env;
         let survey = env.store.survey(env.committer.worker(), self.sagas()).await?;
         if let Some(due_in) = survey.due_in {
@@ -49,6 +50,12 @@ impl Worker {
             unaware.iter().filter(|(run, signals)| run.signals_seen() < *signals).map(|(run, _)| run.read_signals()),
         )
         .await;
+        if others.iter().any(|other| !survey.others.contains(other)) {
+            // In a rolling deploy, the old code may have claimed runs of the new.
+            let retry = Write::RetryStuck { sagas: self.sagas(), of_the_departed: true };
+            env.committer.write_as(env.committer.worker(), retry).await?;
+        }
+        *others = survey.others;
         for (worker, why) in survey.gone {
             // Whatever kept us from the store may have kept the others too, and they are about to renew.
             if why == Departure::Died || env.committer.is_steady() {

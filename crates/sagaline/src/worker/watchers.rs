@@ -10,7 +10,7 @@ use tokio::sync::{Notify, oneshot};
 use super::Worker;
 use super::upkeep::SURVEY_EVERY;
 use crate::journal::{Ending, RunId, Status};
-use crate::store::{Resolution, RunInfo};
+use crate::store::{Resolution, RunInfo, StoreError};
 
 const RUNS_PER_READ: usize = 1_000;
 /// Many watchers are served less often, so that they take a bounded share of a core.
@@ -43,7 +43,7 @@ impl Watchers {
         told
     }
 
-    pub(super) fn tell(&self, id: RunId, ending: Option<&Arc<Ending>>) {
+    pub fn tell(&self, id: RunId, ending: Option<&Arc<Ending>>) {
         let watchers = self.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&id));
         for watcher in watchers.into_iter().flatten() {
             let _ = watcher.send(ending.cloned());
@@ -74,9 +74,14 @@ impl Worker {
             ids.retain(|id| !self.live.lock().contains_key(id));
             ids.sort_unstable();
             for ids in ids.chunks(RUNS_PER_READ) {
-                // The survey reports a store that fails, and the next round tries again.
-                let runs = self.env.store.runs(ids.to_vec()).await.unwrap_or_default();
-                runs.iter().filter(|run| run.is_at_rest()).for_each(|run| self.watchers.tell(run.id, None));
+                let to_tell = match self.env.store.runs(ids.to_vec()).await {
+                    Ok(runs) => runs.iter().filter(|run| run.is_at_rest()).map(|run| run.id).collect(),
+                    // One of them is damaged. Each watcher reads its own run, so only that one's hears of it.
+                    Err(StoreError::Refused(_)) => ids.to_vec(),
+                    // The survey reports a store that fails, and the next round tries again.
+                    Err(_) => Vec::new(),
+                };
+                to_tell.into_iter().for_each(|id| self.watchers.tell(id, None));
             }
             self.env.host.sleep(SURVEY_EVERY + PAUSE_PER_RUN * ids.len() as u32).await;
         }

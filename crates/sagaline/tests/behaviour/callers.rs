@@ -182,3 +182,13 @@ async fn mistakes_in_the_builder_are_named() {
     );
     assert_says(builder().lease(MS).open(":memory:").await.unwrap_err(), &["a lease must last"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn law_13_raw_inputs_that_nest_without_end_are_compared_safely() {
+    let rig = Rig::new();
+    let engine = rig.open(|builder| builder.saga(Saga::new("raw"), async |_, _: sagaline::Json| Ok(()))).await;
+    let start =
+        |core: u8| engine.start_json("raw", &format!("{}{core}{}", "[".repeat(10_000), "]".repeat(10_000))).key("k");
+    start(1).await.unwrap();
+    assert_eq!(start(2).await.unwrap_err().kind(), CallErrorKind::KeyConflict);
+}

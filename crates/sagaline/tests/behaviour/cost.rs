@@ -75,3 +75,36 @@ async fn a_long_sleep_costs_one_replay_and_a_short_one_none() {
         assert_eq!((engine.commits(), engine.store.loads.load(SeqCst)), (2, loads));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fork_of_one_step_branches_takes_the_commits_of_one_step() {
+    for branches in [1, 1_000] {
+        let rig = Rig::new();
+        let engine = rig.with(move |mut cx| async move {
+            cx.fork("f").each((0..branches).map(|n| (n, (0, "a"))), after).all().await.map(drop)
+        });
+        let engine = engine.await;
+        engine.run(SAGA, ()).await.unwrap();
+        assert_eq!((engine.commits(), rig.world.effects().len()), (2, branches));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn ten_thousand_staggered_sleeps_are_not_replayed_once_each() {
+    let rig = Rig::new();
+    let engine = rig.with(async |mut cx| {
+        let nap = async |mut cx: Cx<World>, n: u32| cx.sleep("nap", DAY + n * 10 * SECOND).await;
+        cx.fork("f").each((0..10_000).map(|n| (n, n)), nap).all().await.map(drop)
+    });
+    let engine = engine.await;
+    let run = engine.go().await;
+    until_status(&run, Status::Parked).await;
+    rig.jump(DAY);
+    for _ in 0..100 {
+        tokio::time::sleep(2 * SECOND).await;
+        rig.jump(8 * SECOND);
+    }
+    assert!(branch_ends(&run).await.len() >= 100);
+    // One is the first claim.
+    assert_eq!(engine.store.loads.load(SeqCst), 2);
+}

@@ -201,3 +201,62 @@ async fn law_10_an_unknown_saga_waits_for_a_worker_that_knows_it() {
     }
     assert_eq!(rig.world.calls(), ["a"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_undo_that_a_deploy_adds_too_late_to_be_run_changes_no_ending() {
+    async fn body(mut cx: Cx<World>, has_undos: bool) -> Result<()> {
+        let step = async |cx: &mut Cx<World>, name| match has_undos {
+            true => undoable(cx, name).undo_unsure(async |_, _, _| Ok(())).await,
+            false => plain(cx, name).await,
+        };
+        let _ = step(&mut cx, "in doubt").await;
+        let _ = cx
+            .scope("failed", async |mut cx| step(&mut cx, "left").await.and(Err::<(), _>(Error::permanent("no"))))
+            .await;
+        run_steps(cx, &[]).await
+    }
+    let rig = Rig::new();
+    rig.world.panics("in doubt");
+    park_and_stop(&rig, |cx| body(cx, false)).await;
+    rig.jump(DAY);
+    let run = rig.with(|cx| body(cx, true)).await.last_run().await;
+    run.result().await.unwrap();
+    let left = run.trail().await.unwrap().ending.unwrap().without_undo;
+    assert_eq!(left.iter().map(|left| &*left.step).collect::<Vec<_>>(), ["in doubt", "failed / left"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_the_old_worker_of_a_rolling_deploy_got_stuck_goes_on_when_that_leaves() {
+    let rig = Rig::new();
+    park_and_stop(&rig, old).await;
+    let (fitting, other) = (rig.with(old).await, rig.with(|cx| run_steps(cx, &["other"])).await);
+    let run = other.last_run().await;
+    tokio::time::sleep(SECOND).await;
+    run.send(Channel::new("wake up"), ()).await.unwrap();
+    assert_eq!(end_of(&run).await, Status::Stuck);
+    other.shutdown().await;
+    until_status(&fitting.last_run().await, Status::Parked).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_11_a_fork_with_other_branches_or_another_join_makes_the_run_stuck() {
+    async fn forking(mut cx: Cx<World>, names: &[&'static str], settles: bool) -> Result<()> {
+        let fork = cx.fork("f").each(names.iter().map(|name| (name, (0, *name))), after);
+        if settles { fork.settled().await.map(drop) } else { fork.all().await.map(drop) }?;
+        run_steps(cx, &[]).await
+    }
+    let changes: [(&[_], _, _); 4] = [
+        (&["a"], false, "fork `f` where the run had one that differs"),
+        (&["a", "b", "c"], false, r#""branches":2"#),
+        (&["b", "a"], false, "branch `b` where the run had branch `f / a`"),
+        (&["a", "b"], true, r#""join":"all""#),
+    ];
+    for (names, settles, reason) in changes {
+        let rig = Rig::new();
+        park_and_stop(&rig, |cx| forking(cx, &["a", "b"], false)).await;
+        rig.jump(DAY);
+        let engine = rig.with(move |cx| forking(cx, names, settles)).await;
+        assert_says(engine.last_run().await.result().await.unwrap_err(), &["is stuck", reason]);
+        assert_eq!(rig.world.calls(), ["a", "b"]);
+    }
+}

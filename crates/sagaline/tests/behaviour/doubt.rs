@@ -133,3 +133,17 @@ async fn an_output_one_byte_over_the_limit_is_cleaned_up_or_fails_the_run() {
     }
     assert_eq!(rig.world.calls(), ["big", "big", "big", &format!("void {}", rig.world.keys("big")[2])]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn law_7_doubt_survives_being_wrapped_by_anyhow() {
+    async fn helper(app: std::sync::Arc<World>) -> anyhow::Result<()> {
+        let charge = sagaline::Action::new("charge", async |_, (), _| Err(Error::retryable("no reply").unsure()));
+        Ok(charge.call(app, ()).await?)
+    }
+    let rig = Rig::new();
+    let engine = rig.with(async |mut cx| {
+        let app = cx.app();
+        cx.step("pay", async |_| Ok(helper(app.clone()).await?)).undo(async |_, (), _| Ok(())).await
+    });
+    assert_eq!(standing(&engine.await.run(SAGA, ()).await.unwrap_err()), ["pay"]);
+}

@@ -1,5 +1,8 @@
 //! Law 10: engine trouble is never a run's failure.
 
+use std::sync::{Arc, Mutex};
+
+use sagaline::Engine;
 use sagaline::store::{Batch, RunWrite, Write};
 use tokio::task::JoinSet;
 
@@ -110,4 +113,63 @@ async fn a_shutdown_ends_even_if_the_store_never_answers() {
     tokio::time::timeout(21 * SECOND, engine.shutdown()).await.unwrap();
     assert_says(call.await.unwrap().unwrap_err(), &["shut down before the store confirmed"]);
     assert!(rig.world.calls().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_10_a_step_that_calls_its_own_engine_is_not_failed_by_a_shutdown() {
+    const OTHER: Saga<(), ()> = Saga::new("other");
+    let (rig, own) = (Rig::new(), Arc::new(Mutex::new(None::<Engine>)));
+    let open = async || {
+        let shared = own.clone();
+        let body = move |mut cx: Cx<World>, ()| {
+            let own = shared.clone();
+            async move {
+                undoable(&mut cx, "a").await?;
+                let call = cx.step("call", async |_| {
+                    tokio::time::sleep(SECOND).await;
+                    let engine = own.lock().unwrap().clone().unwrap();
+                    Ok(engine.run(OTHER, ()).await?)
+                });
+                call.await
+            }
+        };
+        let process = rig.open(|builder| builder.saga(SAGA, body).saga(OTHER, async |_, ()| Ok(()))).await;
+        *own.lock().unwrap() = Some(process.engine.clone());
+        process
+    };
+    let first = open().await;
+    let id = first.go().await.id();
+    tokio::time::sleep(100 * MS).await;
+    first.shutdown().await;
+    open().await.by_id(id).await.unwrap().result().await.unwrap();
+    assert_eq!(rig.world.calls(), ["a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_is_marked_stuck_as_soon_as_the_store_takes_even_that() {
+    let rig = Rig::new();
+    rig.world.takes_once("a", SECOND);
+    let engine = rig.with(two_steps).await;
+    let run = engine.go().await;
+    rig.world.until_called("a").await;
+    engine.store.plan(|batch| (!batch.writes.is_empty()).then_some(Fault::Refuse));
+    tokio::time::sleep(5 * SECOND).await;
+    engine.store.plan(|_| None);
+    assert_eq!(end_of(&run).await, Status::Stuck);
+    run.resume().await.unwrap();
+    run.result().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn callers_that_give_up_during_an_outage_leave_a_bounded_queue() {
+    let rig = Rig::new();
+    let client = rig.open(|builder| builder).await;
+    client.store.plan(|_| Some(Fault::Unavailable));
+    for _ in 0..3 {
+        tokio::time::timeout(MS, client.start_batch((0..4_000).map(|_| client.start(SAGA, ())))).await.unwrap_err();
+    }
+    client.store.plan(|_| None);
+    client.go().await;
+    let stored: u32 = rig.sql().query_row("SELECT count(*) FROM sagaline_runs", [], |row| row.get(0)).unwrap();
+    assert!((8_000..=8_193).contains(&stored), "{stored}");
 }

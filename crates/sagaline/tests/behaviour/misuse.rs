@@ -67,3 +67,40 @@ async fn law_12_a_cx_dies_with_its_scope() {
     assert_says(engine.await.run(SAGA, ()).await.unwrap_err(), &["after its scope had ended"]);
     assert!(rig.world.calls().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_step_below_a_forgotten_scope_is_in_doubt() {
+    let rig = Rig::new();
+    rig.world.hangs_once("a");
+    let engine = rig.with(async |mut cx| {
+        let mut scope = cx.scope("inner", async |mut cx| undoable(&mut cx, "a").await);
+        let _ = tokio::time::timeout(SECOND, &mut scope).await;
+        std::mem::forget(scope);
+        Ok(())
+    });
+    assert_eq!(standing(&engine.await.run(SAGA, ()).await.unwrap_err()), ["inner / a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_12_a_cx_does_not_work_on_another_task() {
+    let rig = Rig::new();
+    let engine = rig.with(async |mut cx| tokio::spawn(async move { plain(&mut cx, "a").await.map(drop) }).await?).await;
+    assert_says(engine.run(SAGA, ()).await.unwrap_err(), &["was compensated", "use `cx.fork`, not `spawn`"]);
+    assert!(rig.world.calls().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_15_a_dropped_join_gives_every_branch_an_outcome_and_unwinds_the_run() {
+    async fn body(mut cx: Cx<World>) -> Result<()> {
+        let join = cx.fork("f").each(timed(&[("a", 0), ("b", 500), ("c", 0)]), after).limit(1).all();
+        let _ = tokio::time::timeout(100 * MS, join).await;
+        Ok(())
+    }
+    let check = async |world: &World, run: RunHandle<_>| {
+        assert_says(run.result().await.unwrap_err(), &["was compensated", "the body dropped"]);
+        assert_eq!(world.effects(), ["a", "undo a"]);
+        let entries = run.trail().await.unwrap().entries;
+        assert_eq!(entries.iter().filter(|entry| entry.kind == "branch").count(), 2 * 3);
+    };
+    every_crash(body, |_| {}, check).await;
+}

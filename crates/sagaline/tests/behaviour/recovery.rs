@@ -258,3 +258,33 @@ async fn dropping_the_callers_future_does_not_stop_the_run_and_dropping_the_engi
     until(async || rig.sql().query_row("SELECT count(*) = 0 FROM sagaline_workers", [], |row| row.get(0)).unwrap())
         .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_two_quick_kills_slow_healthy_runs_still_resume_within_ten_seconds() {
+    let rig = Rig::new();
+    (0..300).for_each(|_| rig.world.hangs_once("slow"));
+    let mut engine = rig.open(|builder| builder.saga(NAMED, named)).await;
+    engine.start_batch((0..100).map(|_| engine.start(NAMED, "slow".into()))).await;
+    for calls in [100, 200] {
+        until(async || rig.world.calls().len() == calls).await;
+        engine.crash().await;
+        engine = rig.open(|builder| builder.saga(NAMED, named)).await;
+    }
+    tokio::time::sleep(10 * SECOND).await;
+    assert_eq!(rig.world.calls().len(), 300);
+}
+
+#[tokio::test(start_paused = true)]
+async fn law_13_a_damaged_row_hides_no_other_run_from_lists_or_waiting_callers() {
+    let rig = Rig::new();
+    let client = rig.open(|builder| builder).await;
+    let (damaged, healthy) =
+        (client.start(NAMED, "a".into()).key("a").await.unwrap(), client.start(NAMED, "b".into()).await.unwrap());
+    let waits = tokio::spawn(async move { tokio::join!(damaged.result(), healthy.result()) });
+    tokio::time::sleep(SECOND).await;
+    rig.sql().execute("UPDATE sagaline_runs SET metadata = '{' WHERE key = 'a'", []).unwrap();
+    let worker = rig.open(|builder| builder.saga(NAMED, named)).await;
+    let (damaged, healthy) = waits.await.unwrap();
+    assert_eq!((damaged.unwrap_err().kind(), healthy.unwrap()), (CallErrorKind::Store, ()));
+    assert_eq!((count(&worker, Status::Stuck).await, rig.world.calls().len()), (1, 2));
+}

@@ -14,6 +14,7 @@ pub async fn all_that_was_written_is_there_after_reopening(open: &impl Open) {
         actor: Some("ann".into()),
         metadata,
         rerun_of: Some(new_id()),
+        parent: Some(new_id()),
         ..about(Some("k"))
     };
     let large = Row { records: format!("[\"{}\",{awkward}]", "x".repeat(5 << 20)).into_bytes(), ..row(1) };

@@ -8,11 +8,12 @@ pub async fn filters_match_and_pages_cover_every_run_once(open: &impl Open) {
     let mut worker = Hand::join(open).await;
     let labels =
         |pairs: &[(&str, &str)]| pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let parent = Some(new_id());
     let failed = || Some(Change::Close(Status::Failed));
     let runs = [
         (about(Some("k")), failed()),
         (about(Some("k")), Some(Change::Close(Status::Completed))),
-        (NewRun { tenant: "acme".into(), actor: Some("ann".into()), ..about(Some("k")) }, None),
+        (NewRun { tenant: "acme".into(), actor: Some("ann".into()), parent, ..about(Some("k")) }, None),
         (NewRun { saga: "other".into(), metadata: labels(&[("a.\"b", "1"), ("c", "%")]), ..about(None) }, failed()),
         (NewRun { metadata: labels(&[("a.\"b", "1"), ("c", "2")]), ..about(None) }, Some(Change::Park(None))),
     ];
@@ -23,13 +24,14 @@ pub async fn filters_match_and_pages_cover_every_run_once(open: &impl Open) {
     worker.write(Write::Dismiss { run: ids[0], note: "done".into() }).await;
 
     let (any, given) = (Filter::default, |text: &str| Some(text.to_owned()));
-    let cases: [(Filter, &[usize]); 15] = [
+    let cases: [(Filter, &[usize]); 16] = [
         (any(), &[4, 3, 2, 1, 0]),
         (Filter { saga: given("other"), ..any() }, &[3]),
         (Filter { tenant: given("acme"), ..any() }, &[2]),
         (Filter { tenant: given("default"), key: given("k"), saga: given(SAGA), ..any() }, &[1, 0]),
         (Filter { key: given("k"), ..any() }, &[2, 1, 0]),
         (Filter { key: given("' OR 1 --"), ..any() }, &[]),
+        (Filter { parent, ..any() }, &[2]),
         (Filter { actor: given("ann"), ..any() }, &[2]),
         (Filter { statuses: vec![Status::Failed, Status::Parked], ..any() }, &[4, 3, 0]),
         (Filter { statuses: vec![Status::Completed, Status::Running], ..any() }, &[2, 1]),

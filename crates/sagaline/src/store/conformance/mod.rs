@@ -18,7 +18,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Batch, Change, Claim, NewRun, Reply, Row, Rows, RunInfo, RunWrite, Store, StoreResult, WorkerId, Write};
+use super::{
+    Batch, Change, Claim, NewRun, NewSignal, Reply, Row, Rows, RunInfo, RunWrite, Store, StoreResult, WorkerId, Write,
+};
 use crate::host::{Host, Tokio};
 use crate::journal::RunId;
 
@@ -44,6 +46,8 @@ pub async fn check<S: Store>(open: impl AsyncFn(&'static str) -> S) {
         runs::a_key_is_held_until_an_ending_releases_it,
         runs::one_of_many_workers_gets_a_key,
         runs::an_unseen_signal_turns_back_a_park_or_a_close,
+        runs::messages_are_bounded_are_not_repeated_and_start_no_run_early,
+        runs::follow_ups_are_applied_with_their_write_or_not_at_all,
         runs::stuck_runs_wait_until_they_are_resumed,
         runs::failed_runs_are_repaired_or_dismissed,
         workers::claims_take_due_runs_of_known_sagas_oldest_first,
@@ -118,7 +122,7 @@ fn sagas() -> Arc<[String]> {
 
 fn about(key: Option<&str>) -> NewRun {
     let (saga, tenant, key) = (SAGA.to_owned(), "default".to_owned(), key.map(str::to_owned));
-    NewRun { saga, tenant, key, actor: None, metadata: BTreeMap::new(), rerun_of: None }
+    NewRun { saga, tenant, key, actor: None, metadata: BTreeMap::new(), rerun_of: None, parent: None }
 }
 
 fn new_id() -> RunId {
@@ -146,5 +150,9 @@ fn changing(run: RunId, change: Change) -> RunWrite {
 }
 
 fn signal(run: RunId, body: &str) -> Write {
-    Write::Signal { run, body: body.to_owned() }
+    Write::Signal(NewSignal { run, id: None, body: body.to_owned(), limit: None })
+}
+
+fn retry_stuck(of_the_departed: bool) -> Write {
+    Write::RetryStuck { sagas: sagas(), of_the_departed }
 }

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::*;
 use crate::journal::{Json, Status};
-use crate::store::{Event, Resolution};
+use crate::store::{Departure, Event, Resolution};
 
 pub async fn a_key_is_held_until_an_ending_releases_it(open: &impl Open) {
     let mut worker = Hand::join(open).await;
@@ -68,12 +68,47 @@ pub async fn an_unseen_signal_turns_back_a_park_or_a_close(open: &impl Open) {
     assert_eq!(caller.write(signal(new_id(), "3")).await, Reply::NoRun);
 }
 
+pub async fn messages_are_bounded_are_not_repeated_and_start_no_run_early(open: &impl Open) {
+    let mut worker = Hand::join(open).await;
+    let message =
+        |run, id: &str| Write::Signal(NewSignal { run, id: Some(id.into()), body: "1".into(), limit: Some(2) });
+    let run = worker.open_run(about(None), Some(Change::Queue(SystemTime::now() + HOUR))).await;
+    let parked = worker.open_run(about(None), Some(Change::Park(Some(SystemTime::now() + HOUR)))).await;
+    let sends = vec![message(run, "a"), message(run, "a"), message(run, "b"), message(run, "c"), message(parked, "a")];
+    let replies = worker.try_commit(sends).await.unwrap();
+    assert_eq!(replies, [Reply::Done, Reply::Duplicate(run), Reply::Done, Reply::Full, Reply::Done]);
+    assert_eq!(worker.claim_ids(9).await, [parked]);
+
+    assert_eq!(worker.write(signal(run, "2")).await, Reply::Done, "only messages are bounded");
+    assert_eq!(worker.claim_ids(9).await, [run]);
+    worker.write(RunWrite { if_signals: Some(3), ..changing(run, Change::Close(Status::Completed)) }).await;
+    assert_eq!(worker.write(message(run, "b")).await, Reply::Duplicate(run));
+    assert_eq!(worker.write(message(run, "c")).await, Reply::WrongStatus(Status::Completed));
+}
+
+pub async fn follow_ups_are_applied_with_their_write_or_not_at_all(open: &impl Open) {
+    let mut worker = Hand::join(open).await;
+    let (run, other) = (worker.open_run(about(None), None).await, worker.open_run(about(None), None).await);
+    let publish = |name: &str, value: &str| Write::Publish { run, name: name.into(), value: value.into() };
+    let then = vec![publish("a", "1"), publish("b", "2"), publish("a", "3"), signal(new_id(), "1"), signal(other, "1")];
+    for (if_signals, reply, values) in [(7, Reply::Signalled, [None, None]), (0, Reply::Done, [Some(b"3"), Some(b"2")])]
+    {
+        let write = RunWrite { if_signals: Some(if_signals), then: then.clone(), ..appending(run, 1) };
+        assert_eq!(worker.write(write).await, reply);
+        for (name, value) in ["a", "b"].into_iter().zip(values) {
+            assert_eq!(worker.store.published(run, name.into()).await.unwrap(), value.map(Vec::from));
+        }
+        assert_eq!(worker.store.signals(other, 0).await.unwrap().len(), usize::from(reply == Reply::Done));
+    }
+    assert_eq!(worker.store.published(other, "a".into()).await.unwrap(), None);
+}
+
 pub async fn stuck_runs_wait_until_they_are_resumed(open: &impl Open) {
     let mut worker = Hand::join(open).await;
     let stick = || Some(Change::Stick("why".into()));
     let run = worker.open_run(about(None), stick()).await;
     let foreign = worker.open_run(NewRun { saga: "other".into(), ..about(None) }, stick()).await;
-    for revive in [Write::Resume(run), Write::RetryStuck(sagas())] {
+    for revive in [Write::Resume(run), retry_stuck(false)] {
         worker.write(signal(run, "1")).await;
         let info = worker.info(run).await.unwrap();
         assert_eq!((info.status, info.reason.as_deref()), (Status::Stuck, Some("why")));
@@ -84,6 +119,13 @@ pub async fn stuck_runs_wait_until_they_are_resumed(open: &impl Open) {
         assert_eq!(worker.write(Write::Resume(run)).await, Reply::WrongStatus(Status::Running));
         worker.write(changing(run, stick().unwrap())).await;
     }
+    let mut heir = Hand::join(open).await;
+    assert_eq!(heir.store.survey(heir.id, sagas()).await.unwrap().others, [worker.id]);
+    heir.write(retry_stuck(true)).await;
+    assert!(heir.claim(9).await.is_empty());
+    heir.store.remove(worker.id, Departure::Left).await.unwrap();
+    heir.write(retry_stuck(true)).await;
+    assert_eq!(heir.claim_ids(9).await, [run]);
     assert_eq!(worker.info(foreign).await.unwrap().status, Status::Stuck);
 }
 

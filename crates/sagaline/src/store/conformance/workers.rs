@@ -78,7 +78,7 @@ pub async fn only_the_named_suspect_is_blamed_for_a_crash(open: &impl Open) {
             .map(|run| claims.iter().find(|claim| claim.run == run).map(|claim| (claim.crashes, claim.crashes_alone)))
     };
     assert_eq!(crash_after(vec![Write::Suspect(Some(suspect))]).await, [Some((1, 1)), Some((1, 0))]);
-    let retried = vec![changing(suspect, Change::Stick("why".into())).into(), Write::RetryStuck(sagas())];
+    let retried = vec![changing(suspect, Change::Stick("why".into())).into(), retry_stuck(false)];
     assert_eq!(crash_after(retried).await, [Some((1, 1)), Some((2, 0))]);
     let acquitted = vec![Write::Suspect(Some(bystander)), Write::Acquit(bystander)];
     assert_eq!(crash_after(acquitted).await, [Some((2, 1)), Some((1, 0))]);

@@ -19,8 +19,10 @@ CREATE TABLE sagaline_runs (
     actor         TEXT,
     metadata      TEXT,
     rerun_of      TEXT,
+    parent        TEXT,
     status        TEXT NOT NULL,
     reason        TEXT,
+    stuck_by      INTEGER,
     resolution    TEXT,
     owner         INTEGER,
     wake_at       INTEGER,                    -- with an owner, this says that the run was signalled
@@ -35,9 +37,10 @@ CREATE TABLE sagaline_runs (
 CREATE UNIQUE INDEX sagaline_runs_by_key ON sagaline_runs (key, saga, tenant, released) WHERE key IS NOT NULL;
 CREATE INDEX sagaline_runs_by_status ON sagaline_runs (status) WHERE status <> 'completed';
 CREATE INDEX sagaline_runs_by_tenant ON sagaline_runs (tenant) WHERE tenant <> 'default';
+CREATE INDEX sagaline_runs_by_parent ON sagaline_runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sagaline_runs_by_wake ON sagaline_runs (owner, saga, wake_at) WHERE wake_at IS NOT NULL;
 
--- In the next three tables `run` is a run's number. Rows are appended in the order of their commits, so a batch
+-- In the next four tables `run` is a run's number. Rows are appended in the order of their commits, so a batch
 -- fills a few pages. Kept together by run, they would dirty a page for every few runs in the batch.
 CREATE TABLE sagaline_journal (
     run     INTEGER NOT NULL,
@@ -51,8 +54,18 @@ CREATE TABLE sagaline_signals (
     run    INTEGER NOT NULL,
     number INTEGER NOT NULL,
     at     INTEGER NOT NULL,
+    id     TEXT,
     body   TEXT NOT NULL,
-    UNIQUE (run, number)
+    UNIQUE (run, number),
+    UNIQUE (run, id)
+) STRICT;
+
+-- A cache of the journal, so that callers can read named state and answers without replaying it.
+CREATE TABLE sagaline_published (
+    run   INTEGER NOT NULL,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (run, name)
 ) STRICT;
 
 CREATE TABLE sagaline_events (

@@ -1,5 +1,7 @@
 //! Finds runs, by id or by filter.
 
+use std::collections::BTreeMap;
+
 use rusqlite::types::Value;
 use rusqlite::{Connection, Row, params_from_iter};
 
@@ -9,14 +11,14 @@ use crate::journal::{Json, RunId, Status};
 use crate::store::{Cursor, DEFAULT_TENANT, Filter, Page, RunInfo, StoreError, StoreResult};
 
 const SELECT: &str = "SELECT id, saga, tenant, key, actor, metadata, rerun_of, status, reason, resolution, created_at,
-                             iif(owner IS NULL, wake_at, NULL), ended_at, number
+                             iif(owner IS NULL, wake_at, NULL), ended_at, number, parent
                       FROM sagaline_runs";
 
 pub fn by_id(db: &Connection, ids: &[RunId]) -> StoreResult<Vec<RunInfo>> {
     let sql = format!("{SELECT} WHERE id = ?1");
     let mut found = Vec::with_capacity(ids.len());
     for &id in ids {
-        found.extend(all(db, &sql, [id.to_string()], info)?);
+        found.extend(all(db, &sql, [id.to_string()], |row| info(row, converted(row, 5, Json::parse)?))?);
     }
     Ok(found)
 }
@@ -24,7 +26,7 @@ pub fn by_id(db: &Connection, ids: &[RunId]) -> StoreResult<Vec<RunInfo>> {
 pub fn by_filter(db: &Connection, filter: &Filter) -> StoreResult<Page> {
     let Conditions { sql, values } = conditions(filter)?;
     let sql = format!("{SELECT} WHERE {sql} ORDER BY number DESC LIMIT {}", filter.limit + 1);
-    let mut found = all(db, &sql, params_from_iter(values), |row| Ok((info(row)?, row.get::<_, i64>(13)?)))?;
+    let mut found = all(db, &sql, params_from_iter(values), |row| Ok((listed(row)?, row.get::<_, i64>(13)?)))?;
     let has_more = found.len() > filter.limit;
     found.truncate(filter.limit);
     let next = found.last().filter(|_| has_more).map(|(_, number)| Cursor(number.to_string()));
@@ -58,6 +60,7 @@ fn conditions(filter: &Filter) -> StoreResult<Conditions> {
     all.and_given("tenant = ?", filter.tenant.clone());
     all.and_given("key = ?", filter.key.clone());
     all.and_given("actor = ?", filter.actor.clone());
+    all.and_given("parent = ?", filter.parent.map(|parent| parent.to_string()));
     all.and_given("created_at >= ?", filter.created_from.map(millis));
     all.and_given("created_at < ?", filter.created_before.map(millis));
     for (name, value) in &filter.metadata {
@@ -72,7 +75,7 @@ fn conditions(filter: &Filter) -> StoreResult<Conditions> {
         all.and("coalesce(resolution, 'repairing') = 'repairing'");
     }
     // SQLite uses a partial index only if the query repeats its condition. We offer it the most selective one.
-    if filter.key.is_none() {
+    if filter.key.is_none() && filter.parent.is_none() {
         if !filter.statuses.is_empty() && !filter.statuses.contains(&Status::Completed) {
             all.and("status <> 'completed'");
         } else if filter.tenant.as_ref().is_some_and(|tenant| tenant != DEFAULT_TENANT) {
@@ -82,15 +85,21 @@ fn conditions(filter: &Filter) -> StoreResult<Conditions> {
     Ok(all)
 }
 
-fn info(row: &Row<'_>) -> rusqlite::Result<RunInfo> {
+/// Damaged labels make their own run stuck. They must not keep it, or others, out of a list.
+fn listed(row: &Row<'_>) -> rusqlite::Result<RunInfo> {
+    info(row, converted(row, 5, Json::parse).unwrap_or_default())
+}
+
+fn info(row: &Row<'_>, metadata: Option<BTreeMap<String, String>>) -> rusqlite::Result<RunInfo> {
     Ok(RunInfo {
         id: parsed(row, 0)?,
         saga: row.get(1)?,
         tenant: row.get(2)?,
         key: row.get(3)?,
         actor: row.get(4)?,
-        metadata: converted(row, 5, Json::parse)?.unwrap_or_default(),
+        metadata: metadata.unwrap_or_default(),
         rerun_of: converted(row, 6, str::parse)?,
+        parent: converted(row, 14, str::parse)?,
         status: parsed(row, 7)?,
         reason: row.get(8)?,
         resolution: converted(row, 9, resolution)?,

@@ -179,6 +179,10 @@ impl Store for Sqlite {
         self.read(move |_, connection| read::signals(connection, run, skip)).await
     }
 
+    async fn published(&self, run: RunId, name: String) -> StoreResult<Option<Vec<u8>>> {
+        self.read(move |_, connection| read::published(connection, run, &name)).await
+    }
+
     async fn events(&self, run: RunId) -> StoreResult<Vec<Event>> {
         self.read(move |_, connection| read::events(connection, run)).await
     }

@@ -30,6 +30,11 @@ pub fn signals(db: &Connection, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8
     all(db, sql, params![run.to_string(), skip], |row| bytes(row, 0))
 }
 
+pub fn published(db: &Connection, run: RunId, name: &str) -> StoreResult<Option<Vec<u8>>> {
+    let sql = of_run!("SELECT value FROM sagaline_published", "AND name = ?2");
+    Ok(all(db, sql, params![run.to_string(), name], |row| bytes(row, 0))?.pop())
+}
+
 pub fn events(db: &Connection, run: RunId) -> StoreResult<Vec<Event>> {
     all(db, of_run!("SELECT id, type, payload FROM sagaline_events", "ORDER BY number"), [run.to_string()], |row| {
         let payload = converted(row, 2, Json::parse)?.unwrap_or_default();
@@ -72,6 +77,7 @@ pub fn survey(
     Ok(Survey {
         due_in: due.into_iter().min().map(|wake_at| Timestamp::from(wake_at).since(now)),
         signalled: all(db, signalled, [worker], |row| Ok((parsed(row, 0)?, row.get(1)?)))?,
+        others: others.iter().map(|(other, _)| *other).collect(),
         gone: others.into_iter().filter_map(departure).collect(),
     })
 }

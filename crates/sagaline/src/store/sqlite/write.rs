@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Params, params};
 use super::columns::{millis, parsed};
 use crate::journal::{Json, RunId, Status, Timestamp};
 use crate::store::{
-    Batch, Change, Claim, Departure, NewRun, Reply, RunWrite, StoreError, StoreResult, WorkerId, Write,
+    Batch, Change, Claim, Departure, NewRun, NewSignal, Reply, RunWrite, StoreError, StoreResult, WorkerId, Write,
 };
 
 pub fn register(db: &Connection, worker: WorkerId, lease: Duration, now: Timestamp) -> StoreResult<()> {
@@ -86,17 +86,23 @@ impl Writer<'_> {
         match write {
             Write::Run(write) => self.write_run(write),
             Write::Claim { sagas, limit } => self.claim(sagas, *limit),
-            Write::Signal { run, body } => self.signal(*run, body),
+            Write::Signal(signal) => self.signal(signal),
+            Write::Publish { run, name, value } => self.execute(
+                "INSERT INTO sagaline_published SELECT number, ?2, ?3 FROM sagaline_runs WHERE id = ?1
+                 ON CONFLICT DO UPDATE SET value = ?3",
+                params![run.to_string(), name, value],
+            ),
             Write::Resume(run) => self.update(
                 *run,
                 "UPDATE sagaline_runs SET status = 'queued', reason = NULL, wake_at = ?2, crashes = 0, crashes_alone = 0
                  WHERE id = ?1 AND status = 'stuck'",
                 &self.now,
             ),
-            Write::RetryStuck(sagas) => self.execute(
+            Write::RetryStuck { sagas, of_the_departed } => self.execute(
                 "UPDATE sagaline_runs SET status = 'queued', reason = NULL, wake_at = ?2
-                 WHERE status <> 'completed' AND status = 'stuck' AND saga IN (SELECT value FROM json_each(?1))",
-                params![Json::of(sagas).text(), self.now],
+                 WHERE status <> 'completed' AND status = 'stuck' AND saga IN (SELECT value FROM json_each(?1))
+                   AND NOT (?3 AND stuck_by IN (SELECT id FROM sagaline_workers))",
+                params![Json::of(sagas).text(), self.now, of_the_departed],
             ),
             Write::Repair(run) => self.update(
                 *run,
@@ -145,17 +151,24 @@ impl Writer<'_> {
             let values = params![number, self.now, event.id, event.event_type, event.payload.text()];
             self.execute("INSERT INTO sagaline_events VALUES (NULL, ?1, ?2, ?3, ?4, ?5)", values)?;
         }
-        write.change.as_ref().map_or(Ok(Reply::Done), |change| self.let_go(number, change))
+        if let Some(change) = &write.change {
+            self.let_go(number, change)?;
+        }
+        write.then.iter().try_for_each(|follow_up| self.apply(follow_up).map(drop))?;
+        Ok(Reply::Done)
     }
 
     fn insert(&self, id: &str, run: &NewRun) -> StoreResult<bool> {
         let metadata = (!run.metadata.is_empty()).then(|| Json::of(&run.metadata));
         let mut insert = self.db.prepare_cached(
-            "INSERT INTO sagaline_runs (id, saga, tenant, key, actor, metadata, rerun_of, owner, created_at, status)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 'running') ON CONFLICT DO NOTHING",
+            "INSERT INTO sagaline_runs
+                 (id, saga, tenant, key, actor, metadata, rerun_of, parent, owner, created_at, status)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'running') ON CONFLICT DO NOTHING",
         )?;
-        let (metadata, rerun_of) = (metadata.as_ref().map(Json::text), run.rerun_of.map(|run| run.to_string()));
-        let values = params![id, run.saga, run.tenant, run.key, run.actor, metadata, rerun_of, self.worker, self.now];
+        let [rerun_of, parent] = [run.rerun_of, run.parent].map(|link| link.map(|run| run.to_string()));
+        let NewRun { saga, tenant, key, actor, .. } = run;
+        let metadata = metadata.as_ref().map(Json::text);
+        let values = params![id, saga, tenant, key, actor, metadata, rerun_of, parent, self.worker, self.now];
         Ok(insert.execute(values)? == 1)
     }
 
@@ -185,7 +198,7 @@ impl Writer<'_> {
             Change::Stick(reason) => self.execute(
                 "UPDATE sagaline_runs
                  SET owner = NULL, wake_at = NULL, status = iif(ended_at IS NULL, 'stuck', status), reason = ?2,
-                     resolution = NULL
+                     resolution = NULL, stuck_by = owner
                  WHERE number = ?1",
                 params![number, reason],
             ),
@@ -232,17 +245,30 @@ impl Writer<'_> {
         Ok(Reply::Claimed(claims.collect::<Result<_, _>>()?))
     }
 
-    fn signal(&self, run: RunId, body: &str) -> StoreResult<Reply> {
-        let counted = self
-            .db
-            .prepare_cached(
-                "UPDATE sagaline_runs SET signals = signals + 1, wake_at = iif(status = 'stuck', NULL, ?2)
-                 WHERE id = ?1 AND ended_at IS NULL RETURNING number, signals",
-            )?
-            .query_row(params![run.to_string(), self.now], |row| row.try_into())
-            .optional()?;
-        let Some((number, count)): Option<(i64, i64)> = counted else { return self.why_not(run) };
-        self.execute("INSERT INTO sagaline_signals VALUES (?1, ?2, ?3, ?4)", params![number, count, self.now, body])
+    fn signal(&self, signal: &NewSignal) -> StoreResult<Reply> {
+        let mut select = self.db.prepare_cached(
+            "SELECT number, signals, status,
+                    EXISTS (SELECT 1 FROM sagaline_signals signal WHERE signal.run = run.number AND signal.id = ?2)
+             FROM sagaline_runs run WHERE id = ?1",
+        )?;
+        let found = select.query_row(params![signal.run.to_string(), signal.id], |row| {
+            Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?, parsed::<Status>(row, 2)?, row.get(3)?))
+        });
+        let (number, count, status) = match found.optional()? {
+            None => return Ok(Reply::NoRun),
+            Some((.., true)) => return Ok(Reply::Duplicate(signal.run)),
+            Some((_, _, status, _)) if status.is_ended() => return Ok(Reply::WrongStatus(status)),
+            Some((_, count, ..)) if signal.limit.is_some_and(|limit| count >= limit) => return Ok(Reply::Full),
+            Some((number, count, status, _)) => (number, count + 1, status),
+        };
+        let wakes = status != Status::Stuck && (status != Status::Queued || signal.limit.is_none());
+        self.execute(
+            "UPDATE sagaline_runs SET signals = ?2, wake_at = iif(?4, min(coalesce(wake_at, ?3), ?3), wake_at)
+             WHERE number = ?1",
+            params![number, count, self.now, wakes],
+        )?;
+        let values = params![number, count, self.now, signal.id, signal.body];
+        self.execute("INSERT INTO sagaline_signals VALUES (?1, ?2, ?3, ?4, ?5)", values)
     }
 
     /// Runs an update of the run `?1` that has one more parameter and may match nothing.

@@ -116,6 +116,10 @@ impl Store for Shared {
         self.0.sqlite()?.signals(run, skip).await
     }
 
+    async fn published(&self, run: RunId, name: String) -> StoreResult<Option<Vec<u8>>> {
+        self.0.sqlite()?.published(run, name).await
+    }
+
     async fn events(&self, run: RunId) -> StoreResult<Vec<Event>> {
         self.0.sqlite()?.events(run).await
     }

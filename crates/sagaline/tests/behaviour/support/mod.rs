@@ -6,8 +6,8 @@ use std::time::Duration;
 
 pub use faults::Fault;
 pub use rig::{Process, Rig, SAGA, every_crash, until};
-pub use sagaline::{CallError, CallErrorKind, Cx, Error, Result, Retry, RunHandle, Saga, Status};
-pub use world::{Effects, World, plain, undoable};
+pub use sagaline::{CallError, CallErrorKind, Channel, Cx, Error, Outcome, Result, Retry, RunHandle, Saga, Status};
+pub use world::{Effects, World, after, plain, timed, undoable};
 
 pub const MS: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -36,4 +36,20 @@ pub fn standing(error: &CallError) -> Vec<&str> {
 
 pub async fn event_types<O>(run: &RunHandle<O>) -> Vec<String> {
     run.events().await.unwrap().into_iter().map(|event| event.event_type).collect()
+}
+
+/// Each branch of a failed join, as `name status`.
+pub fn outcomes(failure: &sagaline::Failure) -> Vec<String> {
+    failure.branches().iter().map(|(name, outcome)| format!("{name} {}", outcome.status())).collect()
+}
+
+/// How each branch ended, as `path status`, in the order of the trail.
+pub async fn branch_ends<O>(run: &RunHandle<O>) -> Vec<String> {
+    let entries = run.trail().await.unwrap().entries.into_iter().filter(|entry| entry.kind == "branch");
+    let ended = entries.filter_map(|entry| match entry.happened {
+        sagaline::Happened::Succeeded => Some((entry.path, Outcome::Succeeded(()))),
+        sagaline::Happened::Failed => Some((entry.path, Err(entry.failure?).into())),
+        _ => None,
+    });
+    ended.map(|(path, outcome)| format!("{} {}", path.last().unwrap(), outcome.status())).collect()
 }

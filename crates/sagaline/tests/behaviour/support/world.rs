@@ -107,3 +107,16 @@ pub fn undoable<'a>(cx: &'a mut Cx<World>, name: &str) -> Step<'a, World, String
     plain(cx, name)
         .undo(|world, output, attempt| async move { world.call(&format!("undo {output}"), &attempt).await.map(drop) })
 }
+
+/// An undoable step after a sleep of this many milliseconds.
+pub async fn after(mut cx: Cx<World>, (wait_ms, name): (u32, &str)) -> Result<String> {
+    if wait_ms > 0 {
+        cx.sleep("wait", wait_ms * super::MS).await?;
+    }
+    undoable(&mut cx, name).undo_unsure(async |_, _, _| Ok(())).await
+}
+
+/// For `Fork::each` and `after`.
+pub fn timed(branches: &[(&'static str, u32)]) -> Vec<(&'static str, (u32, &'static str))> {
+    branches.iter().map(|&(name, wait_ms)| (name, (wait_ms, name))).collect()
+}

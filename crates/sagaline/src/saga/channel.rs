@@ -1,0 +1,82 @@
+//! The typed names of what a run receives and shows: channels, requests and state.
+
+use std::marker::PhantomData;
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::{Address, Name};
+use crate::limits::Limits;
+
+/// A run's durable queue of messages of type `T`. Every run has its own, under this name.
+///
+/// A message waits in its channel, in order, until one wait receives it, even if it was sent before the wait.
+pub struct Channel<T> {
+    name: &'static str,
+    key: Option<Name>,
+    message: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Channel<T> {
+    /// Messages are stored under `name`, so it must outlast refactorings.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, key: None, message: PhantomData }
+    }
+
+    /// One of a family of channels, such as one for each parcel. It shares no message with any other.
+    #[must_use]
+    pub fn key(&self, key: impl ToString) -> Self {
+        Self { key: Some(key.to_string().into()), ..*self }
+    }
+
+    pub(crate) fn address(&self, limits: &Limits) -> Result<Address, String> {
+        limits.check_name("channel name", self.name)?;
+        match &self.key {
+            None => Ok(Address::Channel(self.name.into())),
+            Some(key) => limits.check_name("channel key", key).map(|()| Address::Keyed(self.name.into(), key.clone())),
+        }
+    }
+}
+
+impl<T> Clone for Channel<T> {
+    fn clone(&self) -> Self {
+        Self { key: self.key.clone(), ..*self }
+    }
+}
+
+/// A channel of questions of type `Q`, each of which a caller waits to have answered with an `R`.
+///
+/// Callers use [`RunHandle::ask`](crate::RunHandle::ask). A body receives them like any message, does whatever it
+/// takes, and calls [`Cx::answer`](crate::Cx::answer).
+pub type Request<Q, R> = Channel<Asked<Q, R>>;
+
+/// A question that waits for its answer.
+#[derive(Serialize, Deserialize)]
+#[must_use = "the caller waits until this is answered or the run ends"]
+pub struct Asked<Q, R> {
+    /// What the caller asked.
+    pub question: Q,
+    pub(crate) id: String,
+    #[serde(skip)]
+    pub(crate) answer: PhantomData<fn(R)>,
+}
+
+/// A value of type `T` that a body publishes under a name, and that callers read without waking the run.
+pub struct State<T> {
+    pub(crate) name: &'static str,
+    value: PhantomData<fn(T) -> T>,
+}
+
+impl<T> State<T> {
+    /// The value is stored under `name`, so it must outlast refactorings.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, value: PhantomData }
+    }
+}
+
+impl<T> Clone for State<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for State<T> {}
