@@ -4,6 +4,7 @@ mod floor;
 mod sagas;
 mod scale;
 mod throughput;
+mod waking;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,10 +17,13 @@ const USAGE: &str = "usage: sagaline-bench STORE WORKLOAD:CALLERS...
 STORE is a SQLite file. One that exists is used and kept; otherwise each workload gets a new one.
 
   seqN, longN   N steps in a row, under a caller's key
-  queuedN       the same, through `start` and `result`
+  fanN          N branches of one step, joined
+  queuedN       seqN through `start` and `result`
   undoN         N steps with undos, then a failure
   sleepN        N runs that sleep for a day: memory and idle CPU (on Linux)
   resumeN       N interrupted runs are resumed
+  wakeN         a message to each of N parked runs, until its next step
+  cutlongN      longN is cut off in its last step and resumed, beside small runs; also cutfanN
   floor         the writes of seq3, with no engine
   commitsN      N bare commits in a row
 
@@ -73,6 +77,9 @@ fn measure(store: &Path, workload: &str, callers: usize, settings: &Settings) ->
         match shape {
             "sleep" => scale::sleepers(store, size).await,
             "resume" => scale::resume(store, size).await,
+            "wake" => waking::by_message(store, size).await,
+            "cutlong" => waking::after_a_cut(store, sagas::Shape::Seq, size).await,
+            "cutfan" => waking::after_a_cut(store, sagas::Shape::Fan, size).await,
             _ => throughput::measure(store, sagas::Shape::named(shape).context(USAGE)?, size, callers, settings).await,
         }
     });

@@ -14,7 +14,7 @@ const IDLE: Duration = Duration::from_secs(10);
 const STARTS_PER_BATCH: u64 = 10_000;
 
 pub async fn sleepers(store: &Path, runs: u64) -> Result<Value> {
-    let engine = sagas::open(store).await?;
+    let engine = sagas::builder().open(store).await?;
     let start = Instant::now();
     start_many(&engine, SLEEP, (), runs).await?;
     until_none(&engine, &[Status::Queued, Status::Running]).await?;
@@ -43,7 +43,7 @@ pub async fn resume(store: &Path, runs: u64) -> Result<Value> {
     first.shutdown().await;
 
     let start = Instant::now();
-    let engine = sagas::open(store).await?;
+    let engine = sagas::builder().open(store).await?;
     until_none(&engine, &[Status::Queued, Status::Running]).await?;
     let per_s = runs as f64 / start.elapsed().as_secs_f64();
     let others = Status::ALL.into_iter().filter(|&status| status != Status::Completed).collect();
@@ -68,14 +68,14 @@ async fn start_many<I: SagaValue + Copy, O: SagaValue>(
     Ok(())
 }
 
-async fn until_none(engine: &Engine, statuses: &[Status]) -> Result<()> {
+pub async fn until_none(engine: &Engine, statuses: &[Status]) -> Result<()> {
     while !engine.list(Filter { statuses: statuses.to_vec(), limit: 1, ..Filter::default() }).await?.runs.is_empty() {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     Ok(())
 }
 
-fn memory_mb(field: &str) -> Result<u64> {
+pub fn memory_mb(field: &str) -> Result<u64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)).context("/proc does not show memory")?;
     Ok(line.trim_end_matches("kB").trim().parse::<u64>()? / 1024)

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::sagas::{self, Shape, Work};
+use crate::scale::memory_mb;
 use crate::{Settings, rounded};
 
 const WARM_UP: Duration = Duration::from_millis(500);
@@ -20,17 +21,24 @@ static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 pub async fn measure(store: &Path, shape: Shape, steps: u64, callers: usize, settings: &Settings) -> Result<Value> {
     // Keys go on from the clock, so that none is met again in a store that is kept.
     NEXT_KEY.fetch_max(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64, Relaxed);
-    let engine = sagas::open(store).await?;
+    let engine = sagas::builder().open(store).await?;
     let (work, random_keys) = (Work { steps, value_bytes: settings.value_bytes }, settings.random_keys);
     closed_loop(&engine, Shape::Seq, Work { steps: 3, value_bytes: 0 }, 16, WARM_UP, random_keys).await?;
     let start = Instant::now();
-    let mut times_ms = closed_loop(&engine, shape, work, callers, settings.span, random_keys).await?;
+    let times_ms = closed_loop(&engine, shape, work, callers, settings.span, random_keys).await?;
     let per_s = times_ms.len() as f64 / start.elapsed().as_secs_f64();
     engine.shutdown().await;
+    let mut figures = latencies(times_ms);
+    figures["per_s"] = rounded(per_s).into();
+    figures["peak_rss_mb"] = memory_mb("VmHWM:").ok().into();
+    Ok(figures)
+}
+
+pub fn latencies(mut times_ms: Vec<f64>) -> Value {
     times_ms.sort_by(f64::total_cmp);
     let percentile = |percent: usize| rounded(times_ms[times_ms.len() * percent / 100]);
     let mean_ms = rounded(times_ms.iter().sum::<f64>() / times_ms.len() as f64);
-    Ok(json!({ "per_s": rounded(per_s), "mean_ms": mean_ms, "p50_ms": percentile(50), "p99_ms": percentile(99) }))
+    json!({ "mean_ms": mean_ms, "p50_ms": percentile(50), "p99_ms": percentile(99) })
 }
 
 async fn closed_loop(

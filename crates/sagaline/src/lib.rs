@@ -31,5 +31,7 @@ pub use uuid::Uuid;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/sagas.md")]
+#[doc = include_str!("../docs/forks.md")]
+#[doc = include_str!("../docs/messages.md")]
 #[doc = include_str!("../docs/running.md")]
 struct CodeInTheDocs;

@@ -10,23 +10,26 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use sagaline::{Cx, Engine, Result, Retry, RunHandle, Saga, Status};
+use sagaline::{Channel, Cx, Engine, Error, Result, Retry, RunHandle, Saga, Status};
 use serde::{Deserialize, Serialize};
-use services::{App, HANGING};
+use services::{App, HANGING, RISKY_CUSTOMER};
 
 #[derive(Serialize, Deserialize)]
 struct Order {
     seat: String,
+    customer: u32,
     card: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Booking {
     seat: String,
+    name: String,
     charge: String,
 }
 
 const BOOK: Saga<Order, Booking> = Saga::new("booking.create");
+const APPROVAL: Channel<bool> = Channel::new("approval");
 
 async fn book(mut cx: Cx<App>, order: Order) -> Result<Booking> {
     let (app, order) = (&*cx.app(), &order);
@@ -35,6 +38,17 @@ async fn book(mut cx: Cx<App>, order: Order) -> Result<Booking> {
         .step("reserve", |_| app.seats.reserve(&order.seat))
         .undo(|app, seat, _| async move { app.seats.release(&seat.id).await })
         .await?;
+
+    let (name, risk) = cx
+        .fork("verify")
+        .branch("profile", async |mut cx| cx.step("look up", |_| app.customers.name(order.customer)).await)
+        .branch("risk", async |mut cx| cx.step("screen", |_| app.customers.risk(order.customer)).await)
+        .all()
+        .await?;
+
+    if risk > 80 && cx.recv(APPROVAL).timeout(Duration::from_secs(86_400)).await? != Some(true) {
+        return Err(Error::permanent("not approved"));
+    }
 
     let charge = cx
         .step("charge", |attempt| async move { app.cards.charge(&order.card, seat.cents, attempt.key()).await })
@@ -46,7 +60,7 @@ async fn book(mut cx: Cx<App>, order: Order) -> Result<Booking> {
 
     cx.sleep("cool off", Duration::from_millis(50)).await?;
 
-    let booking = Booking { seat: seat.id, charge };
+    let booking = Booking { seat: seat.id, name, charge };
     cx.emit("booking.created", &booking)?;
     Ok(booking)
 }
@@ -60,8 +74,10 @@ async fn main() -> anyhow::Result<()> {
     let database = folder.path().join("bookings.db");
 
     let engine = open(&database, App::new()).await?;
-    println!("1. A booking completes, although the bank is busy at first.\n");
-    show(engine.run(BOOK, order("12A", "good")).key("order-1").handle().await?, Status::Completed).await?;
+    println!("1. A risky booking is approved and completes, although the bank is busy at first.\n");
+    let risky = engine.start(BOOK, Order { customer: RISKY_CUSTOMER, ..order("12A", "good") }).key("order-1").await?;
+    risky.send(APPROVAL, true).await?;
+    show(risky, Status::Completed).await?;
 
     println!("2. A card is declined, so its booking is rolled back.\n");
     show(engine.run(BOOK, order("12B", "expired")).key("order-2").handle().await?, Status::Compensated).await?;
@@ -85,7 +101,7 @@ async fn open(database: &Path, app: App) -> anyhow::Result<Engine> {
 }
 
 fn order(seat: &str, card: &str) -> Order {
-    Order { seat: seat.into(), card: card.into() }
+    Order { seat: seat.into(), customer: 1, card: card.into() }
 }
 
 async fn show(run: RunHandle<Booking>, expected: Status) -> anyhow::Result<()> {

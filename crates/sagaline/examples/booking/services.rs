@@ -6,19 +6,21 @@ use sagaline::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub const HANGING: &str = "no reply yet";
+pub const RISKY_CUSTOMER: u32 = 13;
 
 pub struct App {
     pub seats: Seats,
+    pub customers: Customers,
     pub cards: Cards,
 }
 
 impl App {
     pub fn new() -> Self {
-        Self { seats: Seats, cards: Cards { busy: true.into(), hangs: false } }
+        Self { seats: Seats, customers: Customers, cards: Cards { busy: true.into(), hangs: false } }
     }
 
     pub fn with_a_bank_that_hangs() -> Self {
-        Self { seats: Seats, cards: Cards { busy: false.into(), hangs: true } }
+        Self { seats: Seats, customers: Customers, cards: Cards { busy: false.into(), hangs: true } }
     }
 }
 
@@ -39,6 +41,18 @@ impl Seats {
     pub async fn release(&self, seat: &str) -> Result<()> {
         println!("   seats: release {seat}");
         Ok(())
+    }
+}
+
+pub struct Customers;
+
+impl Customers {
+    pub async fn name(&self, customer: u32) -> Result<String> {
+        Ok(format!("customer {customer}"))
+    }
+
+    pub async fn risk(&self, customer: u32) -> Result<u8> {
+        Ok(if customer == RISKY_CUSTOMER { 95 } else { 10 })
     }
 }
 
