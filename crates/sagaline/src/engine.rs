@@ -7,7 +7,7 @@ use crate::client::{CallError, CallErrorKind, Client};
 use crate::committer::Committer;
 use crate::host::{Host, Tokio};
 use crate::limits::Limits;
-use crate::run::Env;
+use crate::run::{Env, Probe};
 use crate::saga::{Cx, Registry, Result, Retry, Saga, Value};
 use crate::store::{Sqlite, SqliteOptions, Store, Write};
 use crate::worker::Worker;
@@ -32,6 +32,8 @@ impl Engine {
             host: Arc::new(Tokio),
             lease: Duration::from_secs(6),
             grace: Duration::from_secs(10),
+            executes: true,
+            probe: None,
         }
     }
 
@@ -65,13 +67,23 @@ impl std::fmt::Debug for Engine {
 /// Gathers an engine's sagas and settings.
 #[must_use = "a builder does nothing until it is opened"]
 pub struct Builder<A> {
-    app: Arc<A>,
-    sagas: Registry,
+    pub(crate) app: Arc<A>,
+    pub(crate) sagas: Registry,
     registered_twice: Option<&'static str>,
     limits: Limits,
     host: Arc<dyn Host>,
     lease: Duration,
     grace: Duration,
+    executes: bool,
+    pub(crate) probe: Option<Arc<dyn Probe>>,
+}
+
+/// Clones share the app.
+impl<A> Clone for Builder<A> {
+    fn clone(&self) -> Self {
+        let (app, sagas, host, probe) = (self.app.clone(), self.sagas.clone(), self.host.clone(), self.probe.clone());
+        Self { app, sagas, host, probe, ..*self }
+    }
 }
 
 impl<A: Send + Sync + 'static> Builder<A> {
@@ -114,6 +126,12 @@ impl<A: Send + Sync + 'static> Builder<A> {
         Self { grace, ..self }
     }
 
+    /// Makes an engine that executes nothing. Its sagas serve only to check inputs, and `run` queues the run and
+    /// waits for another worker.
+    pub fn client_only(self) -> Self {
+        Self { executes: false, ..self }
+    }
+
     /// Replaces the clock, the randomness and the way tasks are spawned.
     pub fn host(self, host: Arc<dyn Host>) -> Self {
         Self { host, ..self }
@@ -131,11 +149,12 @@ impl<A: Send + Sync + 'static> Builder<A> {
     /// Like [`open`](Self::open), on a store that is open already.
     pub async fn open_store(self, store: impl Store) -> Result<Engine, CallError> {
         self.check()?;
-        let Self { sagas, limits, host, lease, grace, .. } = self;
+        let Self { sagas, limits, host, lease, grace, executes, probe, .. } = self;
         let store: Arc<dyn Store> = Arc::new(store);
         let committer = Committer::register(host.clone(), store.clone(), lease).await?;
-        let worker =
-            Worker::start(Env { host, store, committer, limits, sagas, stage: 0.into(), worker: Weak::new() }, grace);
+        let serves = if executes { sagas.names() } else { Vec::new() };
+        let env = Env { host, store, committer, limits, sagas, probe, stage: 0.into(), worker: Weak::new() };
+        let worker = Worker::start(env, serves, grace);
         let client = Client::new(worker.clone());
         client.write(Write::RetryStuck { sagas: worker.sagas(), of_the_departed: false }).await?;
         worker.due.by(worker.env.now());

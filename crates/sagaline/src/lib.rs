@@ -10,6 +10,7 @@ mod limits;
 mod run;
 mod saga;
 pub mod store;
+pub mod testing;
 mod worker;
 
 pub use client::{
@@ -17,7 +18,7 @@ pub use client::{
     StartCall, Trail, TrailEntry,
 };
 pub use engine::{Builder, Engine};
-pub use host::Host;
+pub use host::{Host, Task};
 pub use journal::{
     Ending, Failure, FailureKind, Invalid, Join, Json, Leftover, Message, Outcome, RunId, Status, Unread,
 };
@@ -34,4 +35,5 @@ pub use uuid::Uuid;
 #[doc = include_str!("../docs/forks.md")]
 #[doc = include_str!("../docs/messages.md")]
 #[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/testing.md")]
 struct CodeInTheDocs;

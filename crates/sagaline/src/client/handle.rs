@@ -9,6 +9,7 @@ use crate::journal::{Ending, Plain, Record, RunId, State, Status};
 use crate::run::Signal;
 use crate::saga::Value;
 use crate::store::{Event, Rows, RunInfo};
+use crate::worker::Word;
 
 /// One run. Dropping the handle does nothing to it.
 pub struct RunHandle<O> {
@@ -21,7 +22,7 @@ pub struct RunHandle<O> {
 }
 
 impl<O> RunHandle<O> {
-    pub(super) fn new(client: Client, id: RunId) -> Self {
+    pub(crate) fn new(client: Client, id: RunId) -> Self {
         Self { client, id, deduplicated: false, ending: None, output: PhantomData }
     }
 
@@ -97,10 +98,23 @@ impl<O> RunHandle<O> {
             if is_done(&info) {
                 return Ok(Rest::Seen(Box::new(info)));
             }
-            if let Some(ending) = told.await.map_err(|_| self.shut_down())? {
+            if let Some(ending) = self.heard(told.await.ok())? {
                 return Ok(Rest::Ended(ending));
             }
         }
+    }
+
+    pub(super) fn heard(&self, word: Option<Word>) -> Result<Option<Arc<Ending>>, CallError> {
+        let (kind, what) = match word {
+            Some(Word::Ended(ending)) => return Ok(Some(ending)),
+            Some(Word::Look) => return Ok(None),
+            Some(Word::Never) => (
+                CallErrorKind::Stuck,
+                "would wait for ever: nothing in this test sends what it waits for, or knows its saga",
+            ),
+            None => (CallErrorKind::ShutDown, "had not ended when the engine shut down; it goes on in the next worker"),
+        };
+        Err(CallError::of_run(kind, self.id, None, what))
     }
 
     /// The state that the run's journal gives.
@@ -113,11 +127,6 @@ impl<O> RunHandle<O> {
     pub(super) async fn signals(&self, skip: u32) -> Result<Vec<Signal>, CallError> {
         let bodies = self.client.worker().env.store.signals(self.id, skip).await?;
         bodies.iter().map(|body| serde_json::from_slice(body).map_err(|problem| self.unreadable(problem))).collect()
-    }
-
-    pub(super) fn shut_down(&self) -> CallError {
-        let what = "had not ended when the engine shut down; it goes on in the next worker";
-        CallError::of_run(CallErrorKind::ShutDown, self.id, None, what)
     }
 
     pub(super) fn stuck(&self, info: &RunInfo) -> CallError {

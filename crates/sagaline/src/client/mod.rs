@@ -1,6 +1,7 @@
 //! What callers use: starting runs, finding them and acting on them.
 
 mod error;
+mod export;
 mod handle;
 mod messages;
 mod operate;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 pub use error::{CallError, CallErrorKind};
+pub(crate) use export::Exported;
 pub use handle::RunHandle;
 pub use messages::{AskCall, SendCall};
 pub use round::RoundHandle;

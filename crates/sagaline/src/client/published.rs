@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{CallError, RunHandle};
+use crate::host::before;
 use crate::journal::{Kind, Status};
 use crate::run::published_name;
 use crate::saga::{State, Value};
@@ -41,8 +42,8 @@ impl<O> RunHandle<O> {
                 None if info.status.is_ended() => return Err(self.wrong_status(info.status, if_ended)),
                 None => {}
             }
-            if let Some(Err(_)) = worker.env.host.within(pause, told).await {
-                return Err(self.shut_down());
+            if let Some(word) = before(worker.env.host.pause(pause), told).await {
+                self.heard(word.ok())?;
             }
             pause = LONGEST_PAUSE.min(pause * 3 / 2);
         }

@@ -190,7 +190,7 @@ fn rejection(client: &Client, saga: &str, rejected: Rejected) -> CallError {
         Rejected::Invalid(problem) => return CallError::bad_value(format_args!("the input of `{saga}`"), problem),
         Rejected::OtherTypes => format!("the saga `{saga}` is registered with other types"),
         Rejected::Unknown => {
-            format!("the saga `{saga}` is not registered; this engine knows {:?}", client.worker().sagas())
+            format!("the saga `{saga}` is not registered; this engine knows {:?}", client.worker().env.sagas.names())
         }
     };
     CallError::new(CallErrorKind::UnknownSaga, problem)
@@ -208,6 +208,8 @@ impl Checked {
         let worker = self.client.worker();
         if !worker.env.sagas.knows(&self.about.saga) {
             return Err(rejection(&self.client, &self.about.saga, Rejected::Unknown));
+        } else if !worker.serves(&self.about.saga) {
+            return Box::pin(self.queue(None, None)).await;
         }
         let slot = worker.slot().await.ok_or_else(CallError::shut_down)?;
         let exit = worker.open(self.id, self.about.clone(), self.input.clone(), slot).await;
@@ -254,7 +256,7 @@ impl Checked {
         let write = RunWrite { then, ..RunWrite::queued(self.id, self.about.clone(), &opened, now, due) };
         match self.client.write(write.into()).await.map_err(|error| error.about(self.id))? {
             Reply::Duplicate(holder) if holder != self.id => return Box::pin(self.attach(holder)).await,
-            _ if worker.env.sagas.knows(&self.about.saga) => worker.due.by(due),
+            _ if worker.serves(&self.about.saga) => worker.due.by(due),
             _ => {}
         }
         Ok(RunHandle::new(self.client.clone(), self.id))

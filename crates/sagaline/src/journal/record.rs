@@ -121,12 +121,27 @@ pub struct Row {
     pub at: SystemTime,
     /// A JSON array, in UTF-8. These are bytes so that a damaged row troubles only its own run.
     pub records: Vec<u8>,
+    /// The CRC-32 of `records`, begun from `number`. A store keeps it and does not check it.
+    pub checksum: u32,
 }
 
 impl Row {
+    pub(crate) fn new(number: u32, at: SystemTime, records: Vec<u8>) -> Self {
+        Self { number, at, checksum: checksum(number, &records), records }
+    }
+
     pub(crate) fn decode(&self) -> Result<Vec<Record>, String> {
+        if self.checksum != checksum(self.number, &self.records) {
+            return Err(format!("row {} does not match its checksum", self.number));
+        }
         serde_json::from_slice(&self.records).map_err(|error| format!("row {} cannot be read: {error}", self.number))
     }
+}
+
+fn checksum(number: u32, records: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(number);
+    hasher.update(records);
+    hasher.finalize()
 }
 
 /// Records on their way into rows.
@@ -153,7 +168,7 @@ impl RowBuffer {
     pub fn into_rows(self, first_number: u32, at: SystemTime) -> Vec<Row> {
         let close = |(number, mut records): (u32, Vec<u8>)| {
             records.push(b']');
-            Row { number, at, records }
+            Row::new(number, at, records)
         };
         (first_number..).zip(self.0).map(close).collect()
     }

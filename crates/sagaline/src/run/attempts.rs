@@ -11,10 +11,11 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::core::Core;
+use super::step::Decode;
 use super::wait::{Counted, OnStop};
 use super::{Run, Stage};
 use crate::journal::{
-    Emitted, EntryId, Failure, FailureKind, Json, Phase, Progress, ROOT, Record, Timestamp, UndoKind,
+    Emitted, EntryId, Failure, FailureKind, Json, Name, Phase, Progress, ROOT, Record, Timestamp, UndoKind,
 };
 use crate::saga::{Attempt, Error, Retry};
 use crate::store::StoreError;
@@ -24,6 +25,26 @@ pub(crate) struct Job<'a> {
     pub work: Box<dyn FnMut(Attempt) -> BoxFuture<'a, Result<Output, Error>> + Send + 'a>,
     pub retry: Retry,
     pub timeout: Option<Duration>,
+    pub decode: Decode,
+}
+
+/// Lets a test watch attempts, and stand in for the user's code.
+pub(crate) trait Probe: Send + Sync {
+    fn attempt<'a>(
+        &'a self,
+        tried: Tried,
+        job: &'a mut Job<'_>,
+        attempt: Attempt,
+    ) -> BoxFuture<'a, Result<Output, Error>>;
+}
+
+/// Which step, or whose undo, an attempt belongs to.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Tried {
+    pub saga: String,
+    pub name: Name,
+    pub path: String,
+    pub is_undo: bool,
 }
 
 /// A value as it is stored, and as decoded from that.
@@ -33,6 +54,11 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// What an undo gives.
+    pub fn none() -> Self {
+        Self { stored: Json::default(), decoded: Box::new(()) }
+    }
+
     pub fn typed<T: 'static>(self) -> T {
         *self.decoded.downcast().expect("an output has the type that it was decoded as")
     }
@@ -84,7 +110,7 @@ impl Run {
             };
             let span = tracing::info_span!("attempt", step = ?name, role = role.word(), number);
             let attempt = Attempt::in_run(self.clone(), entry, role.clone(), number);
-            let result = self.try_once(&mut job, attempt.clone()).instrument(span).await;
+            let result = self.try_once(entry, &mut job, attempt.clone()).instrument(span).await;
             let events = attempt.finish();
             match result {
                 Ok(output) => return Ok(self.succeed(entry, &role, output, events)),
@@ -143,10 +169,13 @@ impl Run {
         }
     }
 
-    async fn try_once(&self, job: &mut Job<'_>, attempt: Attempt) -> Result<Output, Error> {
+    async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: Attempt) -> Result<Output, Error> {
         let timeout = job.timeout;
         let tried = async {
-            let work = (job.work)(attempt);
+            let work = match &self.env.probe {
+                None => (job.work)(attempt),
+                Some(probe) => probe.attempt(self.tried(entry, &attempt), job, attempt),
+            };
             let Some(limit) = timeout else { return work.await };
             let timed_out =
                 || Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
@@ -154,6 +183,12 @@ impl Run {
         };
         let caught = AssertUnwindSafe(tried).catch_unwind().await;
         caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt())))
+    }
+
+    fn tried(&self, entry: EntryId, attempt: &Attempt) -> Tried {
+        let state = &self.core.lock().state;
+        let (name, path) = (state[entry].name.clone(), state.shown_path(entry));
+        Tried { saga: self.about.saga.clone(), name, path, is_undo: attempt.cause().is_some() }
     }
 
     fn succeed(&self, entry: EntryId, role: &Role, mut output: Output, events: Vec<Emitted>) -> Output {

@@ -7,7 +7,6 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -21,9 +20,8 @@ use super::{Run, Scope, Stage};
 use crate::committer::{Committed, Pending, Unwritten};
 use crate::journal::{Ending, Json, Position, ROOT, RowBuffer, RunId, Timestamp};
 use crate::store::{Change, Reply, RunWrite, Write};
+use crate::worker::Word;
 
-/// The clock may be set while we sleep, so we look at it again this often.
-const LONGEST_ALARM: Duration = Duration::from_secs(1);
 /// How often a body that wakes itself is polled before other tasks get their turn.
 const ROUNDS: usize = 32;
 
@@ -181,7 +179,7 @@ impl Driver {
     fn tell_others(&mut self) {
         for run in self.to_tell.drain(..) {
             match self.run.env.worker() {
-                Some(worker) if run == self.run.id => worker.watchers.tell(run, None),
+                Some(worker) if run == self.run.id => worker.watchers.tell(run, Word::Look),
                 _ => self.run.env.signalled(run),
             }
         }
@@ -292,8 +290,7 @@ impl Driver {
 
     fn set_alarm(&mut self, earliest: Option<Timestamp>) {
         if self.alarm.as_ref().map(|(at, _)| *at) != earliest {
-            let sleep = |at: Timestamp| self.run.env.host.sleep(at.since(self.run.env.now()).min(LONGEST_ALARM));
-            self.alarm = earliest.map(|at| (at, sleep(at)));
+            self.alarm = earliest.map(|at| (at, self.run.env.host.sleep_until(at.into())));
         }
     }
 

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
+use super::Probe;
 use crate::committer::Committer;
 use crate::host::Host;
 use crate::journal::{Json, Record, RunId, Timestamp};
@@ -16,6 +17,7 @@ pub(crate) struct Env {
     pub committer: Committer,
     pub limits: Limits,
     pub sagas: Registry,
+    pub probe: Option<Arc<dyn Probe>>,
     pub stage: AtomicU8,
     pub worker: Weak<Worker>,
 }

@@ -11,17 +11,11 @@ use crate::journal::{EntryId, Failure, Invalid, Json, Kind, ROOT, Record, UndoKi
 pub(crate) type Decode = fn(Json) -> Result<Output, Invalid>;
 
 impl Scope {
-    pub async fn step(
-        &self,
-        name: &str,
-        job: Job<'_>,
-        undo: Option<Arc<UndoCode>>,
-        decode: Decode,
-    ) -> Result<Output, Failure> {
+    pub async fn step(&self, name: &str, job: Job<'_>, undo: Option<Arc<UndoCode>>) -> Result<Output, Failure> {
         let verb = self.begin_effect(Kind::Step, name, undo).await?;
         let entry = verb.entry();
         if let Some(outcome) = verb.recorded_outcome().await {
-            return Ok(self.decode_output(entry, outcome?, decode).await);
+            return Ok(self.decode_output(entry, outcome?, job.decode).await);
         }
         let mut failure = match self.run.attempts(entry, Role::Effect, job, verb.is_new).await {
             Ok(output) => return Ok(output),

@@ -70,9 +70,10 @@ impl Run {
         let given = given.unwrap_or_else(|| Json::of(&self.key(entry, &Role::Effect)));
         let work = move |attempt| -> BoxFuture<'static, _> {
             let undone = undo(&given, attempt);
-            Box::pin(async { undone.await.map(|()| Output { stored: Json::default(), decoded: Box::new(()) }) })
+            Box::pin(async { undone.await.map(|()| Output::none()) })
         };
-        let job = Job { work: Box::new(work), retry: code.retry, timeout: code.timeout };
+        let job =
+            Job { work: Box::new(work), retry: code.retry, timeout: code.timeout, decode: |_| Ok(Output::none()) };
         let _ = self.attempts(entry, Role::Undo(kind, Arc::new(cause)), job, false).await;
     }
 }

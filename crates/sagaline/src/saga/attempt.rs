@@ -39,6 +39,12 @@ impl Attempt {
         Self(Arc::new(Inner { run: None, run_id, entry: 0, role: Role::Effect, number: 1, key, events }))
     }
 
+    /// The same attempt, with events of its own.
+    pub(crate) fn twin(&self) -> Self {
+        let Inner { run, entry, role, number, .. } = &*self.0;
+        run.clone().map_or_else(|| self.clone(), |run| Self::in_run(run, *entry, role.clone(), *number))
+    }
+
     pub(crate) fn finish(&self) -> Vec<Emitted> {
         self.0.events.lock().take().unwrap_or_default().0
     }

@@ -25,8 +25,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// let throttled = Error::retryable("too many requests").retry_after(Duration::from_secs(30));
 /// let no_reply = Error::retryable("connection reset").unsure();
 /// ```
+#[derive(Clone)]
 pub struct Error(Box<Inner>);
 
+#[derive(Clone)]
 struct Inner {
     failure: Failure,
     retry_after: Option<Duration>,

@@ -11,9 +11,9 @@ use crate::journal::{Failure, Invalid, Json, Plain};
 use crate::limits::Limits;
 use crate::run::Scope;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Registry {
-    sagas: HashMap<&'static str, Box<dyn Erased>>,
+    sagas: HashMap<&'static str, Arc<dyn Erased>>,
     /// The engine's own policies.
     pub retries: Retries,
 }
@@ -60,7 +60,7 @@ impl Registry {
     {
         let body: Box<Body<I, O>> =
             Box::new(move |scope, retries, input| Box::pin(body(Cx::new(scope, app.clone(), retries), input)));
-        self.sagas.insert(saga.name, Box::new(Registered { saga, body })).is_none()
+        self.sagas.insert(saga.name, Arc::new(Registered { saga, body })).is_none()
     }
 
     pub fn knows(&self, name: &str) -> bool {

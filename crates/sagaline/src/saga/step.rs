@@ -114,9 +114,10 @@ impl<'a, A: Send + Sync + 'static, T: Value> IntoFuture for Step<'a, A, T> {
             let output = effect(attempt);
             Box::pin(async move { storable(output.await?, limit_bytes) })
         };
-        let job = Job { work: Box::new(work), retry: retries.step.unwrap_or(Retry::NEVER), timeout: rules.timeout };
+        let retry = retries.step.unwrap_or(Retry::NEVER);
+        let job = Job { work: Box::new(work), retry, timeout: rules.timeout, decode: decode::<T> };
         let undo = rules.into_code(&cx.app, retries);
-        Box::pin(async move { Ok(cx.scope.step(&name, job, undo, decode::<T>).await.map_err(Error::of)?.typed()) })
+        Box::pin(async move { Ok(cx.scope.step(&name, job, undo).await.map_err(Error::of)?.typed()) })
     }
 }
 

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Notify;
 
 use super::Worker;
+use crate::host::before;
 use crate::journal::Timestamp;
 use crate::store::{Reply, Write};
 
 const RUNS_PER_CLAIM: usize = 512;
-/// The clock may be set while we sleep, so we look at it again this often.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// When some run is next due, as far as this worker knows.
 pub(crate) struct Due {
@@ -38,9 +36,9 @@ impl Due {
 impl Worker {
     pub(super) async fn claim_due_runs(self: Arc<Self>) {
         loop {
-            let wait = Timestamp::from(self.due.at.load(SeqCst)).since(self.env.now());
-            if !wait.is_zero() {
-                self.env.host.within(wait.min(LONGEST_SLEEP), self.due.sooner.notified()).await;
+            let due = Timestamp::from(self.due.at.load(SeqCst));
+            if due > self.env.now() {
+                before(self.env.host.sleep_until(due.into()), self.due.sooner.notified()).await;
                 continue;
             }
             let Some(first) = self.slot().await else { return };

@@ -9,8 +9,8 @@ use futures_util::future::join;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tracing::{Instrument, Span};
 
-use super::Worker;
 use super::trials::POISON_REASON;
+use super::{Word, Worker};
 use crate::committer::Unwritten;
 use crate::journal::{Json, RunId, State, Status};
 use crate::run::{Driver, Exit, Run, Stage};
@@ -93,7 +93,7 @@ impl Worker {
             tracing::warn!(run = %id, why, "cannot mark the run stuck");
             self.env.host.sleep(Duration::from_secs(1)).await;
         }
-        self.watchers.tell(id, None);
+        self.watchers.tell(id, Word::Look);
     }
 
     async fn resume(&self, run: Arc<Run>, rows_written: u32, claim: Claim, signals_missed: u64) {
@@ -126,9 +126,9 @@ impl Worker {
                 if ending.status == Status::Failed {
                     tracing::error!("the run failed, and something may still stand");
                 }
-                self.watchers.tell(run.id, Some(ending));
+                self.watchers.tell(run.id, Word::Ended(ending.clone()));
             }
-            Exit::AtRest => self.watchers.tell(run.id, None),
+            Exit::AtRest => self.watchers.tell(run.id, Word::Look),
             Exit::Parked(Some(until)) => self.due.by(*until),
             Exit::Refused(why) => {
                 let reason = format!("the store refused its records: {why}; mend the store, then resume the run");

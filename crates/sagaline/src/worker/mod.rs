@@ -22,6 +22,7 @@ use crate::run::{Env, Run, Stage};
 use claims::Due;
 use trials::Trials;
 use watchers::Watchers;
+pub(crate) use watchers::Word;
 
 /// How long a shutdown waits for a store that does not answer, once the grace period is over.
 const LAST_WRITES: Duration = Duration::from_secs(5);
@@ -30,6 +31,7 @@ pub(crate) struct Worker {
     pub env: Arc<Env>,
     pub due: Due,
     pub watchers: Watchers,
+    /// Those whose runs it executes.
     sagas: Arc<[String]>,
     live: Mutex<HashMap<RunId, Arc<Run>>>,
     /// One is held for each run in memory.
@@ -44,10 +46,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn start(env: Env, grace: Duration) -> Arc<Self> {
+    pub fn start(env: Env, serves: Vec<String>, grace: Duration) -> Arc<Self> {
         let slot_count = env.limits.live_runs.clamp(1, 1 << 28);
         let worker = Arc::new_cyclic(|worker| Self {
-            sagas: env.sagas.names().into(),
+            sagas: serves.into(),
             env: Arc::new(Env { worker: worker.clone(), ..env }),
             due: Due::default(),
             watchers: Watchers::default(),
@@ -66,6 +68,10 @@ impl Worker {
 
     pub fn sagas(&self) -> Arc<[String]> {
         self.sagas.clone()
+    }
+
+    pub fn serves(&self, saga: &str) -> bool {
+        self.sagas.binary_search_by(|served| served.as_str().cmp(saga)).is_ok()
     }
 
     /// Waits for room in memory. It gives none once a shutdown has begun.
@@ -110,12 +116,11 @@ impl Worker {
             env.committer.serve().await;
             let _ = committer_done.send(());
         });
-        let loops = [
-            self.spawn(self.clone().claim_due_runs()),
-            self.spawn(self.clone().survey_regularly()),
-            self.spawn(self.clone().keep_lease()),
-            self.spawn(self.clone().watch_other_workers_runs()),
-        ];
+        let mut loops =
+            vec![self.spawn(self.clone().keep_lease()), self.spawn(self.clone().watch_other_workers_runs())];
+        if !self.sagas.is_empty() {
+            loops.extend([self.spawn(self.clone().claim_due_runs()), self.spawn(self.clone().survey_regularly())]);
+        }
         self.stop_requested.wait().await;
 
         self.wake_live_runs();
@@ -140,6 +145,9 @@ impl Worker {
     }
 
     fn wake_live_runs(&self) {
-        self.live.lock().values().for_each(|run| run.wake());
+        let mut live: Vec<_> = self.live.lock().values().cloned().collect();
+        // A simulation must repeat exactly.
+        live.sort_unstable_by_key(|run| run.id);
+        live.iter().for_each(|run| run.wake());
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::Worker;
+use crate::host::before;
 use crate::journal::Timestamp;
 use crate::store::{Departure, StoreResult, WorkerId, Write};
 
@@ -20,7 +21,7 @@ impl Worker {
             if committer.lease_left() < committer.lease * 3 / 4 {
                 let _ = committer.renew_lease(committer.worker()).await;
             }
-            if self.env.host.within(committer.lease / 8, committer.replaced.notified()).await.is_some() {
+            if before(self.env.host.pause(committer.lease / 8), committer.replaced.notified()).await.is_some() {
                 self.wake_live_runs();
             }
         }
@@ -32,7 +33,7 @@ impl Worker {
             if let Err(error) = self.survey(&mut others).await {
                 tracing::warn!(%error, "cannot survey the store");
             }
-            self.env.host.within(SURVEY_EVERY, self.survey_now.notified()).await;
+            before(self.env.host.pause(SURVEY_EVERY), self.survey_now.notified()).await;
         }
     }
 

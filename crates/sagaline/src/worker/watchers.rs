@@ -1,6 +1,6 @@
 //! Callers that wait for a run to come to rest: to end, to be stuck, or to finish its repair.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,9 +16,17 @@ const RUNS_PER_READ: usize = 1_000;
 /// Many watchers are served less often, so that they take a bounded share of a core.
 const PAUSE_PER_RUN: Duration = Duration::from_micros(50);
 
-/// The ending, if this worker has it at hand. Otherwise the watcher reads the store.
-type Word = Option<Arc<Ending>>;
-type Waiting = HashMap<RunId, Vec<oneshot::Sender<Word>>>;
+#[derive(Clone)]
+pub(crate) enum Word {
+    /// In this worker, just now.
+    Ended(Arc<Ending>),
+    /// The store may have news.
+    Look,
+    /// Nothing will ever happen to it. Only a test can know that.
+    Never,
+}
+
+type Waiting = BTreeMap<RunId, Vec<oneshot::Sender<Word>>>;
 
 pub(crate) struct Watchers {
     /// `None` once the engine has shut down.
@@ -28,7 +36,7 @@ pub(crate) struct Watchers {
 
 impl Default for Watchers {
     fn default() -> Self {
-        Self { waiting: Mutex::new(Some(HashMap::new())), added: Notify::new() }
+        Self { waiting: Mutex::new(Some(BTreeMap::new())), added: Notify::new() }
     }
 }
 
@@ -43,10 +51,10 @@ impl Watchers {
         told
     }
 
-    pub fn tell(&self, id: RunId, ending: Option<&Arc<Ending>>) {
+    pub fn tell(&self, id: RunId, word: Word) {
         let watchers = self.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&id));
         for watcher in watchers.into_iter().flatten() {
-            let _ = watcher.send(ending.cloned());
+            let _ = watcher.send(word.clone());
         }
     }
 
@@ -54,7 +62,7 @@ impl Watchers {
         self.waiting.lock().take();
     }
 
-    fn still_watched(&self) -> Vec<RunId> {
+    pub fn still_watched(&self) -> Vec<RunId> {
         let Some(waiting) = &mut *self.waiting.lock() else { return Vec::new() };
         waiting.retain(|_, watchers| {
             watchers.retain(|watcher| !watcher.is_closed());
@@ -72,7 +80,6 @@ impl Worker {
                 self.watchers.added.notified().await;
             }
             ids.retain(|id| !self.live.lock().contains_key(id));
-            ids.sort_unstable();
             for ids in ids.chunks(RUNS_PER_READ) {
                 let to_tell = match self.env.store.runs(ids.to_vec()).await {
                     Ok(runs) => runs.iter().filter(|run| run.is_at_rest()).map(|run| run.id).collect(),
@@ -81,9 +88,9 @@ impl Worker {
                     // The survey reports a store that fails, and the next round tries again.
                     Err(_) => Vec::new(),
                 };
-                to_tell.into_iter().for_each(|id| self.watchers.tell(id, None));
+                to_tell.into_iter().for_each(|id| self.watchers.tell(id, Word::Look));
             }
-            self.env.host.sleep(SURVEY_EVERY + PAUSE_PER_RUN * ids.len() as u32).await;
+            self.env.host.pause(SURVEY_EVERY + PAUSE_PER_RUN * ids.len() as u32).await;
         }
     }
 }

@@ -134,7 +134,12 @@ fn long_ago(seconds: u64) -> SystemTime {
 }
 
 fn row(number: u32) -> Row {
-    Row { number, at: long_ago(number.into()), records: format!("[{number}]").into_bytes() }
+    Row {
+        number,
+        at: long_ago(number.into()),
+        records: format!("[{number}]").into_bytes(),
+        checksum: u32::MAX - number,
+    }
 }
 
 fn opening(about: NewRun) -> RunWrite {

@@ -43,10 +43,11 @@ CREATE INDEX sagaline_runs_by_wake ON sagaline_runs (owner, saga, wake_at) WHERE
 -- In the next four tables `run` is a run's number. Rows are appended in the order of their commits, so a batch
 -- fills a few pages. Kept together by run, they would dirty a page for every few runs in the batch.
 CREATE TABLE sagaline_journal (
-    run     INTEGER NOT NULL,
-    row     INTEGER NOT NULL,
-    at      INTEGER NOT NULL,
-    records TEXT NOT NULL,
+    run      INTEGER NOT NULL,
+    row      INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    records  TEXT NOT NULL,
     UNIQUE (run, row)
 ) STRICT;
 

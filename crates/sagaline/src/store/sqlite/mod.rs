@@ -50,7 +50,8 @@ impl Default for SqliteOptions {
 
 struct Database {
     options: SqliteOptions,
-    /// Absolute, with links followed. A database in memory has none.
+    /// Absolute, with links followed. A database in memory has none. It never waits for a disk, so it is used on the
+    /// caller's thread, which also makes a simulation repeat exactly.
     file: Option<PathBuf>,
     idle_readers: Mutex<Vec<Connection>>,
     reader_slots: Arc<Semaphore>,
@@ -63,7 +64,8 @@ impl Sqlite {
     /// Opens the file at `location`, or `:memory:`. It creates the file and migrates the tables as needed.
     pub async fn open(location: impl AsRef<Path>, options: SqliteOptions) -> StoreResult<Self> {
         let location = location.as_ref().to_owned();
-        off_thread(move || {
+        let in_memory = location == Path::new(open::MEMORY);
+        let open = move || {
             let (writer, file) = open::writer(&location, &options)?;
             Ok(Self(Arc::new(Database {
                 options,
@@ -74,8 +76,8 @@ impl Sqlite {
                 writer: Mutex::new(writer),
                 writes: Lane::default(),
             })))
-        })
-        .await
+        };
+        if in_memory { open() } else { off_thread(open).await }
     }
 
     async fn write<T: Send + 'static>(
@@ -83,7 +85,7 @@ impl Sqlite {
         work: impl FnOnce(&Database, &Connection, Timestamp) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
-        let written = self.0.writes.run(move || {
+        let write = move || {
             let mut writer = db.writer.lock();
             db.bound_wal(&writer)?;
             let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -91,8 +93,15 @@ impl Sqlite {
             // A commit that fails may still have reached the disk, so it is never a refusal.
             transaction.commit().map_err(|error| StoreError::Unavailable(error.to_string()))?;
             Ok(output)
-        });
-        written.await.unwrap_or_else(|| Err(StoreError::Unavailable("the writing thread has stopped".into())))
+        };
+        if self.0.file.is_none() {
+            return write();
+        }
+        self.0
+            .writes
+            .run(write)
+            .await
+            .unwrap_or_else(|| Err(StoreError::Unavailable("the writing thread has stopped".into())))
     }
 
     /// A read is over before its caller sees any of it, so a slow caller never holds the log.
@@ -101,12 +110,12 @@ impl Sqlite {
         work: impl FnOnce(&Database, &Connection) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
+        let Some(file) = db.file.clone() else { return work(&db, &db.writer.lock()) };
         let slot = db.reader_slots.clone().acquire_owned().await;
         off_thread(move || {
             let _slot = slot;
-            let Some(file) = &db.file else { return work(&db, &db.writer.lock()) };
             let idle = db.idle_readers.lock().pop();
-            let reader = idle.map_or_else(|| open::reader(file), Ok)?;
+            let reader = idle.map_or_else(|| open::reader(&file), Ok)?;
             // Within one transaction, statements share a snapshot and its cached pages.
             let output = reader.unchecked_transaction().map_err(Into::into).and_then(|snapshot| work(&db, &snapshot));
             db.idle_readers.lock().push(reader);

@@ -12,7 +12,7 @@ use crate::store::{StoreError, StoreResult};
 /// Migration n brings the tables from version n - 1 to n.
 const MIGRATIONS: &[&str] = &[include_str!("0001_runs.sql")];
 
-const MEMORY: &str = ":memory:";
+pub const MEMORY: &str = ":memory:";
 const BUSY_PAUSE: Duration = Duration::from_micros(500);
 const BUSY_PAUSES: i32 = 2_000;
 /// Others may be opening or migrating the same file. Each try can wait out the busy pauses.

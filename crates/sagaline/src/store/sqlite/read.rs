@@ -16,12 +16,12 @@ macro_rules! of_run {
 
 pub fn journal(db: &Connection, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
     let sql = match which {
-        Rows::All => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row"),
-        Rows::First => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row LIMIT 1"),
-        Rows::Last => of_run!("SELECT row, at, records FROM sagaline_journal", "ORDER BY row DESC LIMIT 1"),
+        Rows::All => of_run!("SELECT row, at, records, checksum FROM sagaline_journal", "ORDER BY row"),
+        Rows::First => of_run!("SELECT row, at, records, checksum FROM sagaline_journal", "ORDER BY row LIMIT 1"),
+        Rows::Last => of_run!("SELECT row, at, records, checksum FROM sagaline_journal", "ORDER BY row DESC LIMIT 1"),
     };
     all(db, sql, [run.to_string()], |row| {
-        Ok(Row { number: row.get(0)?, at: time(row.get(1)?), records: bytes(row, 2)? })
+        Ok(Row { number: row.get(0)?, at: time(row.get(1)?), records: bytes(row, 2)?, checksum: row.get(3)? })
     })
 }
 

@@ -144,8 +144,8 @@ impl Writer<'_> {
         }
         for row in &write.rows {
             let records = str::from_utf8(&row.records).map_err(|error| StoreError::Refused(error.to_string()))?;
-            let values = params![number, row.number, millis(row.at), records];
-            self.execute("INSERT INTO sagaline_journal VALUES (?1, ?2, ?3, ?4)", values)?;
+            let values = params![number, row.number, millis(row.at), row.checksum, records];
+            self.execute("INSERT INTO sagaline_journal VALUES (?1, ?2, ?3, ?4, ?5)", values)?;
         }
         for event in &write.events {
             let values = params![number, self.now, event.id, event.event_type, event.payload.text()];

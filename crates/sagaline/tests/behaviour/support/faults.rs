@@ -1,11 +1,13 @@
 //! A store that counts its commits, and fails when a test says so.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use sagaline::RunId;
 use sagaline::store::*;
+use sagaline::testing::{Intercepted, StoreCall};
+
+use super::host::TestHost;
 
 pub enum Fault {
     Unavailable,
@@ -22,105 +24,60 @@ pub enum Fault {
 type Plan = Box<dyn FnMut(&Batch) -> Option<Fault> + Send>;
 
 pub struct Faulty {
-    /// A crash takes it away, which frees its lock file as the death of a process would.
-    sqlite: Mutex<Option<Sqlite>>,
-    plan: Mutex<Plan>,
+    host: Arc<TestHost>,
+    /// A crash disconnects it, which frees its lock file as the death of a process would.
+    store: OnceLock<Intercepted>,
+    plan: Mutex<Option<Plan>>,
     /// Those that wrote to a run.
     pub commits: AtomicUsize,
     pub loads: AtomicUsize,
-    kill_tasks: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Faulty {
-    pub fn new(sqlite: Sqlite, kill_tasks: impl Fn() + Send + Sync + 'static) -> Self {
-        let (sqlite, plan) = (Mutex::new(Some(sqlite)), Mutex::new(Box::new(|_: &Batch| None) as Plan));
-        Self { sqlite, plan, commits: 0.into(), loads: 0.into(), kill_tasks: Box::new(kill_tasks) }
+    pub fn around(store: impl Store, host: Arc<TestHost>) -> (Arc<Self>, Intercepted) {
+        let (plan, commits, loads) = Default::default();
+        let faulty = Arc::new(Self { host, store: OnceLock::new(), plan, commits, loads });
+        let interceptor = faulty.clone();
+        let store = Intercepted::new(store, move |call| interceptor.clone().intercept(call));
+        (faulty.clone(), faulty.store.get_or_init(|| store).clone())
     }
 
     pub fn plan(&self, plan: impl FnMut(&Batch) -> Option<Fault> + Send + 'static) {
-        *self.plan.lock().unwrap() = Box::new(plan);
+        *self.plan.lock().unwrap() = Some(Box::new(plan));
     }
 
     pub fn crash(&self) {
-        self.sqlite.lock().unwrap().take();
-        (self.kill_tasks)();
+        self.store.get().unwrap().disconnect();
+        self.host.kill();
     }
 
     pub fn has_crashed(&self) -> bool {
-        self.sqlite.lock().unwrap().is_none()
+        self.host.is_dead()
     }
 
-    fn sqlite(&self) -> StoreResult<Sqlite> {
-        self.sqlite.lock().unwrap().clone().ok_or(StoreError::Unavailable("crashed".into()))
-    }
-}
-
-pub struct Shared(pub Arc<Faulty>);
-
-#[async_trait]
-impl Store for Shared {
-    async fn commit(&self, batch: Arc<Batch>) -> StoreResult<Vec<Reply>> {
+    async fn intercept(self: Arc<Self>, call: StoreCall) -> StoreResult<()> {
+        self.loads.fetch_add((call.method == "load").into(), SeqCst);
+        let Some(batch) = call.batch else { return call.proceed.await };
         let unavailable = Err(StoreError::Unavailable("on purpose".into()));
-        let fault = self.0.plan.lock().unwrap()(&batch);
+        let fault = self.plan.lock().unwrap().as_mut().and_then(|plan| plan(&batch));
         match fault {
             Some(Fault::Unavailable) => return unavailable,
             Some(Fault::Refuse) => return Err(StoreError::Refused("on purpose".into())),
             Some(Fault::Delay(time)) => tokio::time::sleep(time).await,
-            Some(Fault::CrashBefore) => self.0.crash(),
+            Some(Fault::CrashBefore) => self.crash(),
             _ => {}
         }
-        let replies = self.0.sqlite()?.commit(batch.clone()).await?;
-        self.0.commits.fetch_add(batch.writes.iter().any(|write| matches!(write, Write::Run(_))).into(), SeqCst);
+        call.proceed.await?;
+        self.commits.fetch_add(batch.writes.iter().any(|write| matches!(write, Write::Run(_))).into(), SeqCst);
         match fault {
             Some(Fault::LoseReply) => return unavailable,
             Some(Fault::DelayReply(time)) => tokio::time::sleep(time).await,
             Some(Fault::CrashAfter) => {
-                self.0.crash();
+                self.crash();
                 return unavailable;
             }
             _ => {}
         }
-        Ok(replies)
-    }
-
-    async fn load(&self, ids: Vec<RunId>) -> StoreResult<Vec<StoreResult<Loaded>>> {
-        self.0.loads.fetch_add(ids.len(), SeqCst);
-        self.0.sqlite()?.load(ids).await
-    }
-
-    async fn journal(&self, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
-        self.0.sqlite()?.journal(run, which).await
-    }
-
-    async fn register(&self, worker: WorkerId, lease: Duration) -> StoreResult<()> {
-        self.0.sqlite()?.register(worker, lease).await
-    }
-
-    async fn remove(&self, worker: WorkerId, why: Departure) -> StoreResult<()> {
-        self.0.sqlite()?.remove(worker, why).await
-    }
-
-    async fn survey(&self, worker: WorkerId, sagas: Arc<[String]>) -> StoreResult<Survey> {
-        self.0.sqlite()?.survey(worker, sagas).await
-    }
-
-    async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>> {
-        self.0.sqlite()?.runs(ids).await
-    }
-
-    async fn list(&self, filter: Filter) -> StoreResult<Page> {
-        self.0.sqlite()?.list(filter).await
-    }
-
-    async fn signals(&self, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>> {
-        self.0.sqlite()?.signals(run, skip).await
-    }
-
-    async fn published(&self, run: RunId, name: String) -> StoreResult<Option<Vec<u8>>> {
-        self.0.sqlite()?.published(run, name).await
-    }
-
-    async fn events(&self, run: RunId) -> StoreResult<Vec<Event>> {
-        self.0.sqlite()?.events(run).await
+        Ok(())
     }
 }

@@ -1,4 +1,6 @@
 mod faults;
+#[allow(dead_code, reason = "the simulation uses the rest")]
+mod host;
 mod rig;
 mod world;
 

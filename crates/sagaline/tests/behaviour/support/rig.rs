@@ -2,17 +2,16 @@
 
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use sagaline::store::{Sqlite, SqliteOptions, Write};
 use sagaline::{Builder, Cx, Engine, Filter, Host, Json, Result, RunHandle, Saga};
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::faults::{Fault, Faulty, Shared};
+use super::faults::{Fault, Faulty};
+use super::host::{Clock, TestHost};
 use super::{MS, World};
 
 /// What most tests run.
@@ -22,49 +21,17 @@ pub struct Rig {
     pub world: World,
     folder: tempfile::TempDir,
     clock: Arc<Clock>,
-}
-
-/// Follows Tokio's clock, which a test may have paused.
-struct Clock {
-    started: Instant,
-    at_start: Mutex<SystemTime>,
-}
-
-struct TestHost {
-    clock: Arc<Clock>,
-    /// `None` after a crash.
-    tasks: Mutex<Option<JoinSet<()>>>,
-}
-
-impl Host for TestHost {
-    fn now(&self) -> SystemTime {
-        self.clock.now()
-    }
-
-    fn spawn(&self, task: Pin<Box<dyn Future<Output = ()> + Send>>) {
-        if let Some(tasks) = &mut *self.tasks.lock().unwrap() {
-            tasks.spawn(task);
-        }
-    }
-}
-
-impl TestHost {
-    fn take_tasks(&self) -> Option<JoinSet<()>> {
-        self.tasks.lock().unwrap().take()
-    }
-}
-
-impl Clock {
-    fn now(&self) -> SystemTime {
-        *self.at_start.lock().unwrap() + self.started.elapsed()
-    }
+    processes: Mutex<Vec<Arc<Faulty>>>,
 }
 
 impl Rig {
     pub fn new() -> Self {
-        let at_start = Mutex::new(SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000));
-        let clock = Arc::new(Clock { started: Instant::now(), at_start });
-        Self { world: World::default(), folder: tempfile::tempdir().unwrap(), clock }
+        Self {
+            world: World::default(),
+            folder: tempfile::tempdir().unwrap(),
+            clock: Clock::new(),
+            processes: Mutex::default(),
+        }
     }
 
     pub fn file(&self) -> PathBuf {
@@ -93,13 +60,12 @@ impl Rig {
     }
 
     pub async fn open(&self, build: impl FnOnce(Builder<World>) -> Builder<World>) -> Process {
-        let host = Arc::new(TestHost { clock: self.clock.clone(), tasks: Mutex::new(Some(JoinSet::new())) });
+        let host = TestHost::new(&self.clock);
         let sqlite =
             Sqlite::open(self.file(), SqliteOptions { host: host.clone(), ..Default::default() }).await.unwrap();
-        let victim = host.clone();
-        let store = Arc::new(Faulty::new(sqlite, move || drop(victim.take_tasks())));
-        let engine =
-            build(Engine::builder(self.world.clone()).host(host)).open_store(Shared(store.clone())).await.unwrap();
+        let (store, intercepted) = Faulty::around(sqlite, host.clone());
+        let engine = build(Engine::builder(self.world.clone()).host(host)).open_store(intercepted).await.unwrap();
+        self.processes.lock().unwrap().push(store.clone());
         Process { engine, store }
     }
 }
@@ -126,6 +92,13 @@ impl Process {
 
     pub fn commits(&self) -> usize {
         self.store.commits.load(SeqCst)
+    }
+}
+
+/// The store and its interceptor hold each other.
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.processes.lock().unwrap().iter().for_each(|process| process.crash());
     }
 }
 

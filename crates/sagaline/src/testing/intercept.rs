@@ -1,0 +1,93 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use crate::journal::RunId;
+use crate::store::{
+    Batch, Departure, Event, Filter, Loaded, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult, Survey,
+    WorkerId, async_trait,
+};
+
+type Interceptor = dyn Fn(StoreCall) -> BoxFuture<'static, StoreResult<()>> + Send + Sync;
+
+/// A store whose every call passes through a function of yours, which may count, delay or fail it. Give it to
+/// [`Builder::open_store`](crate::Builder::open_store) to build a simulation of your own.
+#[derive(Clone)]
+pub struct Intercepted {
+    store: Arc<Mutex<Option<Arc<dyn Store>>>>,
+    interceptor: Arc<Interceptor>,
+}
+
+/// A call that has not reached the store.
+#[non_exhaustive]
+pub struct StoreCall {
+    /// The name of the [`Store`]'s method.
+    pub method: &'static str,
+    /// What a `commit` writes.
+    pub batch: Option<Arc<Batch>>,
+    /// Makes the call. An error after this has succeeded is a reply that was lost.
+    pub proceed: BoxFuture<'static, StoreResult<()>>,
+}
+
+impl Intercepted {
+    /// The engine gets the call's output if `interceptor` has awaited [`StoreCall::proceed`] and returns `Ok`.
+    pub fn new<Fut>(store: impl Store, interceptor: impl Fn(StoreCall) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = StoreResult<()>> + Send + 'static,
+    {
+        let interceptor: Arc<Interceptor> = Arc::new(move |call| Box::pin(interceptor(call)));
+        Self { store: Arc::new(Mutex::new(Some(Arc::new(store)))), interceptor }
+    }
+
+    /// Drops the store, as the death of a process would. No call reaches it from now on.
+    pub fn disconnect(&self) {
+        self.store.lock().take();
+    }
+
+    async fn call<T: Send + 'static, Fut: Future<Output = StoreResult<T>> + Send>(
+        &self,
+        method: &'static str,
+        batch: Option<Arc<Batch>>,
+        call: impl FnOnce(Arc<dyn Store>) -> Fut + Send + 'static,
+    ) -> StoreResult<T> {
+        let (store, (tell, mut output)) = (self.store.clone(), oneshot::channel());
+        let proceed = Box::pin(async move {
+            let store = store.lock().clone().ok_or_else(|| StoreError::Unavailable("it is disconnected".into()))?;
+            let _ = tell.send(call(store).await?);
+            Ok(())
+        });
+        (self.interceptor)(StoreCall { method, batch, proceed }).await?;
+        output.try_recv().map_err(|_| StoreError::Unavailable("the call was not made".into()))
+    }
+}
+
+macro_rules! pass_on {
+    ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
+        #[async_trait]
+        impl Store for Intercepted {
+            async fn commit(&self, batch: Arc<Batch>) -> StoreResult<Vec<Reply>> {
+                self.call("commit", Some(batch.clone()), async |store| store.commit(batch).await).await
+            }
+
+            $(async fn $method(&self, $($argument: $type),*) -> StoreResult<$output> {
+                self.call(stringify!($method), None, async move |store| store.$method($($argument),*).await).await
+            })*
+        }
+    };
+}
+
+pass_on! {
+    register(worker: WorkerId, lease: Duration) -> ();
+    remove(worker: WorkerId, why: Departure) -> ();
+    survey(worker: WorkerId, sagas: Arc<[String]>) -> Survey;
+    runs(ids: Vec<RunId>) -> Vec<RunInfo>;
+    load(ids: Vec<RunId>) -> Vec<StoreResult<Loaded>>;
+    list(filter: Filter) -> Page;
+    journal(run: RunId, which: Rows) -> Vec<Row>;
+    signals(run: RunId, skip: u32) -> Vec<Vec<u8>>;
+    published(run: RunId, name: String) -> Option<Vec<u8>>;
+    events(run: RunId) -> Vec<Event>;
+}
