@@ -45,11 +45,11 @@ fn branches_of(state: &State, key: &Name) -> Option<ByName<bool>> {
     let Some((_, Settled::Succeeded(names))) = &state[*state.rounds.get(key)?].outcome else { return None };
     let mut branches: ByName<bool> =
         names.decode::<Vec<String>>().ok()?.into_iter().map(|name| (name, false)).collect();
-    for entry in (0..state.next_entry()).filter(|&entry| state[entry].outcome.is_some()) {
-        if let [Address::Report { round, branch }] = state.addresses(entry)
-            && round == key
-        {
-            branches.insert(branch.to_string(), true);
+    let forks =
+        state.entries.iter().filter(|entry| entry.kind.policy().is_some_and(|policy| policy.rounds.contains(key)));
+    for &branch in forks.flat_map(|fork| &fork.children) {
+        if let Some(has_ended) = branches.get_mut(&*state[branch].name) {
+            *has_ended = state[branch].outcome.is_some() || state.doom(branch).is_some();
         }
     }
     Some(branches)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EntryId, Failure, Settled, State, Timestamp};
+use super::{EntryId, Failure, Name, Settled, State, Timestamp};
 
 /// The rule that ends the wait for a fork's branches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +46,16 @@ pub(crate) struct Policy {
     pub abort: bool,
     pub limit: Option<u32>,
     pub deadline: Option<Timestamp>,
+    /// The keys of the rounds whose branches it has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Name>,
+}
+
+impl Policy {
+    /// Whether its branches may borrow from the body.
+    pub fn borrows(&self) -> bool {
+        matches!(self.join, Join::All | Join::Settled)
+    }
 }
 
 /// What one wait on a fork is for.
@@ -66,6 +76,8 @@ pub(crate) struct Tally {
     pub succeeded: u32,
     /// The branches that failed or were stopped one by one, and so can no longer succeed.
     pub lost: u32,
+    /// The first that was lost by its own failure.
+    pub first_failed: Option<EntryId>,
 }
 
 /// How a branch ended.
@@ -120,7 +132,7 @@ impl<T> From<Result<T, Failure>> for Outcome<T> {
 
 impl State {
     pub fn tally(&self, fork: EntryId) -> &Tally {
-        static NONE: Tally = Tally { ended: Vec::new(), succeeded: 0, lost: 0 };
+        static NONE: Tally = Tally { ended: Vec::new(), succeeded: 0, lost: 0, first_failed: None };
         self.tallies.get(&fork).unwrap_or(&NONE)
     }
 
@@ -155,6 +167,9 @@ impl State {
     }
 
     pub(super) fn count_loss(&mut self, branch: EntryId) {
-        self.tallies.entry(self[branch].scope).or_default().lost += 1;
+        let has_failed = self[branch].unwinding.as_ref().is_some_and(|(_, cause)| !cause.is_cancelled());
+        let tally = self.tallies.entry(self[branch].scope).or_default();
+        tally.lost += 1;
+        tally.first_failed = tally.first_failed.or(has_failed.then_some(branch));
     }
 }

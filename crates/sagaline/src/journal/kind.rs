@@ -27,6 +27,7 @@ pub(crate) enum Kind {
     Receive {
         from: Box<[Address]>,
         want: Want,
+        since: Timestamp,
         until: Option<Timestamp>,
     },
     Send {

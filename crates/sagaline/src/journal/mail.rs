@@ -64,8 +64,8 @@ pub(crate) struct Offer {
     /// Which of the wait's channels they are in.
     pub channel: u32,
     pub values: Vec<Json>,
-    /// When the last was sent, if that was after the wait began.
-    pub sent_at: Option<Timestamp>,
+    /// Of the record that brought the last.
+    pub position: Position,
 }
 
 /// A message that no wait has received.
@@ -98,24 +98,22 @@ impl State {
         }
     }
 
-    /// Of a wait's channels, the one whose message came first. Messages sent after its deadline do not count.
+    /// Of a wait's channels, the one whose message came first.
     pub fn offer(&self, entry: EntryId) -> Option<Offer> {
-        let Kind::Receive { from, want, until } = &self[entry].kind else { return None };
+        let Kind::Receive { from, want, .. } = &self[entry].kind else { return None };
         let ready = (0..).zip(from).filter_map(|(channel, address)| {
             let mailbox = self.mailboxes.get(address)?;
             let count = match *want {
-                Want::Pending => return Some((0, channel, mailbox, mailbox.letters.len(), None)),
-                Want::Exactly(0) => return Some((0, channel, mailbox, 0, None)),
+                Want::Pending => return Some((self.len, channel, mailbox, mailbox.letters.len())),
+                Want::Exactly(0) => return Some((self.len, channel, mailbox, 0)),
                 Want::Exactly(count) => count as usize,
             };
-            let (position, last) = mailbox.letters.get(count - 1)?;
-            let sent_at = last.sent_at.filter(|_| *position > self[entry].began_at);
-            let is_late = until.is_some_and(|until| sent_at > Some(until));
-            (mailbox.waits.first() == Some(&entry) && !is_late).then_some((*position, channel, mailbox, count, sent_at))
+            let (position, _) = mailbox.letters.get(count - 1)?;
+            (mailbox.waits.first() == Some(&entry)).then_some((*position, channel, mailbox, count))
         });
-        let (_, channel, mailbox, count, sent_at) = ready.min_by_key(|(position, ..)| *position)?;
+        let (position, channel, mailbox, count) = ready.min_by_key(|(position, ..)| *position)?;
         let values = mailbox.letters.iter().take(count).map(|(_, letter)| letter.value.clone()).collect();
-        Some(Offer { channel, values, sent_at })
+        Some(Offer { channel, values, position })
     }
 
     /// The oldest messages in one of a wait's channels.
@@ -155,13 +153,13 @@ impl State {
         }
     }
 
-    /// Whether the waits on its channel want more messages than are there.
+    /// Whether the waits that were on its channel when it was sent want more messages than are there.
     fn is_wanted(&self, letter: &Letter) -> bool {
         let Some(mailbox) = self.mailboxes.get(&letter.to) else { return false };
         let mut wanted = 0;
         mailbox.waits.iter().any(|&wait| {
-            if let Kind::Receive { want: Want::Exactly(count), until, .. } = self[wait].kind
-                && until.is_none_or(|until| letter.sent_at <= Some(until))
+            if let Kind::Receive { want: Want::Exactly(count), since, until, .. } = self[wait].kind
+                && letter.sent_at.is_none_or(|sent_at| (since..=until.unwrap_or(Timestamp::MAX)).contains(&sent_at))
             {
                 wanted += count as usize;
             }

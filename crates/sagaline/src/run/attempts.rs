@@ -142,7 +142,7 @@ impl Run {
         let started = self.until(|core, _| {
             if core.stuck.is_some() || self.env.stage() != Stage::Open {
                 return Poll::Pending;
-            } else if role.is_effect() && phase != Phase::Open && !self.has_room(core) {
+            } else if role.is_effect() && phase != Phase::Open && !self.has_room(core, 1) {
                 return Poll::Ready(false);
             }
             core.record(if role.is_effect() {

@@ -77,8 +77,9 @@ impl Run {
             .collect();
         dropped.sort_unstable_by_key(|(child, _)| *child);
         let to_parent = self.about.parent.zip(core.state.awaited_by);
-        let to_parent = to_parent
-            .map(|(parent, entry)| Signal::ChildEnded { entry, ending: ending.clone() }.to(parent, None).into());
+        let to_parent = to_parent.map(|(parent, entry)| {
+            Signal::ChildEnded { entry, ending: ending.clone(), at: self.env.now() }.to(parent, None).into()
+        });
         dropped.into_iter().map(|(child, failure)| Signal::cancel_child(child, failure)).chain(to_parent).collect()
     }
 }

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use tokio::sync::Notify;
+
 use super::UndoCode;
+use super::arrivals::Arrivals;
 use super::fork::Lane;
 use super::gate::Gate;
 use crate::journal::{
@@ -30,6 +33,7 @@ pub(super) struct Core {
     turns: Gate<Position>,
     pub versions: HashMap<Name, u32>,
     pub signals_seen: u32,
+    pub arrivals: Arrivals,
     /// Attempts that have a start and no result.
     pub attempts: usize,
     pub attempt_ended: bool,
@@ -41,6 +45,8 @@ pub(super) struct Core {
     pub new_lanes: Vec<Lane<'static>>,
     /// The entries that hold or wait for each lock, in order.
     pub locks: HashMap<Name, BTreeSet<EntryId>>,
+    /// The places that holders keep until a scope around them has undone their steps.
+    pub kept_locks: Vec<(Name, EntryId)>,
     pub ended_children: HashMap<EntryId, Arc<Ending>>,
     /// Named state and answers that go out with the next write.
     pub to_publish: BTreeMap<String, Json>,
@@ -67,6 +73,10 @@ pub(super) struct Live {
     pub background_lanes: usize,
     /// The last wait on a fork.
     pub joined_by: Option<EntryId>,
+    /// Whether it is a wait's turn to take messages that were there before it.
+    pub is_served: bool,
+    /// Told when a step's scope starts to unwind.
+    pub doomed: Option<Arc<Notify>>,
     /// The lock that a scope holds.
     pub holds: Option<Name>,
 }

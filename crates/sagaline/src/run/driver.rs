@@ -13,6 +13,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
 
+use super::arrivals::Released;
 use super::core::Core;
 use super::fork::Lane;
 use super::parking::{Idle, Parking};
@@ -24,6 +25,8 @@ use crate::worker::Word;
 
 /// How often a body that wakes itself is polled before other tasks get their turn.
 const ROUNDS: usize = 32;
+/// A body that is never blocked still hears of a message or a timer once in so many rounds.
+const RESTLESS_ROUNDS: usize = 1_024;
 
 /// How a run left this worker's memory.
 pub(crate) enum Exit {
@@ -66,6 +69,10 @@ pub(crate) struct Driver {
     /// There is one write in flight at most, so a refused batch is split only between runs.
     flush: Option<Flush>,
     alarm: Option<(Timestamp, BoxFuture<'static, ()>)>,
+    /// Looks for signals before a timer is let go.
+    reading: Option<BoxFuture<'static, ()>>,
+    /// For how many rounds the body has not been blocked.
+    restless: usize,
     parking: Parking,
     /// Whom the write in flight concerns: the runs that it signals, and this one if it publishes a value.
     to_tell: Vec<RunId>,
@@ -89,6 +96,8 @@ impl Driver {
             rows_written,
             flush: None,
             alarm: None,
+            reading: None,
+            restless: 0,
             parking,
             to_tell,
             progress,
@@ -97,7 +106,9 @@ impl Driver {
 
     pub async fn drive(mut self) -> Exit {
         loop {
-            let (reply, exit) = match poll_fn(|task| self.poll(task)).await {
+            let leave = poll_fn(|task| self.poll(task)).await;
+            self.reading = None;
+            let (reply, exit) = match leave {
                 Leave::After(reply, exit) => (reply.await, exit),
                 Leave::Now(exit) => return exit,
             };
@@ -127,25 +138,23 @@ impl Driver {
             return Break(Leave::Now(Exit::Unwritten(Unwritten::Lost)));
         }
         self.poll_body();
+        self.poll_reading(task);
         let run = self.run.clone();
         let mut core = run.core.lock();
-        if !core.is_replaying() && core.stuck.is_none() && !run.waker.is_woken() {
-            run.expire_forks(&mut core);
-        }
         if self.flush.is_none() {
             let leave = self.leave_if_due(&mut core);
             core.leaving = leave.is_break();
             leave?;
             self.start_flush(&mut core);
         }
-        self.set_alarm(core.next_deadline().into_iter().chain(self.parking.due()).min());
+        let timer = core.next_deadline().filter(|_| self.may_hear(&core));
+        self.set_alarm(timer.into_iter().chain(self.parking.due().filter(|_| self.flush.is_none())).min());
         drop(core);
         self.poll_flush_and_alarm(task).map_break(Leave::Now)
     }
 
     fn poll_flush_and_alarm(&mut self, task: &mut Context<'_>) -> ControlFlow<Exit> {
         if self.alarm.take_if(|(_, alarm)| alarm.poll_unpin(task).is_ready()).is_some() {
-            self.run.core.lock().timers.open_to(self.run.env.now());
             self.run.wake();
         }
         let Some(flush) = &mut self.flush else { return Continue(()) };
@@ -187,25 +196,52 @@ impl Driver {
 
     fn poll_body(&mut self) {
         self.run.waker.take_woken();
-        let Some(body) = self.body.as_mut().filter(|_| self.run.env.stage() != Stage::Stopped) else { return };
-        let cx = &mut Context::from_waker(&self.waker);
         for round in 1..=ROUNDS {
+            let Some(body) = self.body.as_mut().filter(|_| self.run.env.stage() != Stage::Stopped) else { return };
+            let cx = &mut Context::from_waker(&self.waker);
             if let Poll::Ready(output) = body.poll_unpin(cx) {
                 (self.body, self.output) = (None, Some(output));
                 return;
             }
             self.lanes.extend(take(&mut self.run.core.lock().new_lanes));
             while !self.lanes.is_empty() && self.lanes.poll_next_unpin(cx).is_ready() {}
+            self.restless = if self.run.waker.is_woken() { self.restless + 1 } else { 0 };
+            if self.restless.is_multiple_of(RESTLESS_ROUNDS) {
+                self.release_next();
+            }
             if round == ROUNDS || !tokio::task::coop::has_budget_remaining() || !self.run.waker.take_woken() {
                 return;
             }
         }
     }
 
+    fn may_hear(&self, core: &Core) -> bool {
+        let is_polled = self.body.is_some() && self.run.env.stage() != Stage::Stopped;
+        is_polled && self.reading.is_none() && core.may_write() && core.stuck.is_none()
+    }
+
+    fn release_next(&mut self) {
+        let core = &mut *self.run.core.lock();
+        match if self.may_hear(core) { self.run.release_next(core) } else { Released::Nothing } {
+            Released::One => self.run.wake(),
+            Released::Nothing => {}
+            Released::NeedsSignals => {
+                let run = self.run.clone();
+                self.reading = Some(Box::pin(async move { run.read_signals().await }));
+            }
+        }
+    }
+
+    fn poll_reading(&mut self, task: &mut Context<'_>) {
+        if self.reading.take_if(|reading| reading.poll_unpin(task).is_ready()).is_some() {
+            self.run.wake();
+        }
+    }
+
     fn leave_if_due(&mut self, core: &mut Core) -> ControlFlow<Leave> {
         let stage = self.run.env.stage();
         let is_quiet = core.attempts == 0 && !self.run.waker.is_woken();
-        let is_idle = is_quiet && core.busy_bodies == 0;
+        let is_idle = is_quiet && core.busy_bodies == 0 && self.reading.is_none();
         if is_idle && core.is_replaying() && stage == Stage::Open {
             core.mismatch("the code waits for something that the run recorded in another order");
         }
@@ -227,7 +263,8 @@ impl Driver {
         }
     }
 
-    fn close(&mut self, core: &Core) -> ControlFlow<Leave> {
+    fn close(&mut self, core: &mut Core) -> ControlFlow<Leave> {
+        core.deliver_all();
         if core.state.doom(ROOT).is_some() && core.state.entries.iter().any(|entry| entry.step.owed().is_some()) {
             // A cancel came between the body's return and the close.
             let run = self.run.clone();

@@ -125,10 +125,10 @@ impl<'a> Branches<'a> {
                 Next::Recorded(entry) => entry,
                 Next::Nothing if core.stuck.is_none() && !core.gone => {
                     admit(core)?;
-                    core.record_entry(
-                        fork,
-                        Record::Began { scope: fork, kind: Kind::Branch, name: name.as_str().into() },
-                    )
+                    let began = Record::Began { scope: fork, kind: Kind::Branch, name: name.as_str().into() };
+                    let entry = core.record_entry(fork, began);
+                    run.branch_added(core, entry);
+                    entry
                 }
                 Next::Nothing | Next::Mismatch => return Err(Halted::Stuck),
             };

@@ -45,6 +45,7 @@ impl Scope {
             return Err(Failure::permanent("a fork was joined by another run than its own"));
         }
         let verb = self.begin(Kind::Join { fork, gather, until }, &branches.name).await?;
+        let _locks = self.run.free_locks_after(fork);
         let ended: u32 = match verb.recorded_outcome().await {
             Some(outcome) => outcome?.decode().unwrap_or_default(),
             None => {
@@ -63,9 +64,9 @@ impl Scope {
                 }
             }
         };
-        let state = &self.run.core.lock().state;
-        let number = |branch: &EntryId| state[fork].children.binary_search(branch).ok();
-        Ok(state.gathered(fork, gather, ended).iter().filter_map(number).collect())
+        let core = self.run.core.lock();
+        let number = |branch: &EntryId| core.state[fork].children.binary_search(branch).ok();
+        Ok(core.state.gathered(fork, gather, ended).iter().filter_map(number).collect())
     }
 }
 
@@ -78,8 +79,12 @@ impl Run {
         gather: Gather,
         until: Option<Timestamp>,
     ) -> Result<u32, Failure> {
-        // Only a wait for the next outcome leaves no branch to be seen to its end.
-        let on_stop = if let Gather::Next(_) = gather { OnStop::End } else { OnStop::GoOn };
+        // Whatever stops the waiter must stop the branches too, or they could not be seen to their ends.
+        let owns_them = {
+            let state = &self.core.lock().state;
+            state.ancestry(fork).any(|scope| scope == state[join].scope)
+        };
+        let on_stop = if owns_them && !matches!(gather, Gather::Next(_)) { OnStop::GoOn } else { OnStop::End };
         let is_ready = |core: &mut Core| {
             core.live[fork as usize].joined_by = Some(join);
             let tally = core.state.tally(fork);

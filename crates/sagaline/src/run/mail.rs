@@ -15,14 +15,15 @@ impl Scope {
         decode: impl FnOnce(usize, Vec<Json>) -> Result<T, Invalid>,
     ) -> Result<Option<T>, Failure> {
         let name = from.iter().map(Address::to_string).collect::<Vec<_>>().join(" or ");
-        let verb = self.begin_named_by_us(Kind::Receive { from, want, until }, &name).await?;
+        let verb =
+            self.begin_named_by_us(Kind::Receive { from, want, since: self.run.env.now(), until }, &name).await?;
         let entry = verb.entry();
         let (channel, values, is_new) = match verb.recorded_outcome().await {
             Some(outcome) => match outcome?.decode::<Option<(u32, Vec<Json>)>>() {
                 Ok(Some((channel, values))) => (channel, values, false),
                 Ok(None) | Err(_) => return Ok(None),
             },
-            None => match self.run.wait_for_offer(entry, verb.deadline()).await {
+            None => match self.run.wait_for_offer(entry, want, verb.deadline()).await {
                 Ok(Some((channel, values))) => (channel, values, true),
                 nothing => {
                     let core = &mut *self.run.core.lock();
@@ -63,13 +64,23 @@ impl Run {
     async fn wait_for_offer(
         &self,
         entry: EntryId,
+        want: Want,
         until: Option<Timestamp>,
     ) -> Result<Option<(u32, Vec<Json>)>, Failure> {
+        if want == Want::Pending {
+            // What was acknowledged by now is pending, even if nobody has told us of it.
+            let reading = Counted::attempt(self);
+            self.read_signals().await;
+            drop(reading);
+            self.core.lock().arrivals.clock = None;
+            self.wait_until(entry, Some(self.env.now()), OnStop::End).await?;
+        }
         let _listening = Counted::listener(self);
         let check = |core: &mut Core| {
             let offer = core.state.offer(entry)?;
-            if let Some(sent_at) = offer.sent_at {
-                self.heed_deadlines(core, entry, sent_at);
+            if offer.position < core.state[entry].began_at && !core.live[entry as usize].is_served {
+                core.arrivals.served_next.insert((offer.position, entry));
+                return None;
             }
             Some((offer.channel, offer.values))
         };

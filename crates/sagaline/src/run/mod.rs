@@ -3,6 +3,7 @@
 //! A verb that must not go on, because the run is stuck or is being let go, stays pending for ever and is dropped
 //! with the body. That is why body code cannot catch engine trouble.
 
+mod arrivals;
 mod attempts;
 mod child;
 mod close;
@@ -32,7 +33,6 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use self::core::Core;
 use crate::journal::{EntryId, Failure, Json, ROOT, Record, RunId, State};
@@ -57,8 +57,6 @@ pub(crate) struct Run {
     /// Users' code never runs under this lock.
     core: Mutex<Core>,
     waker: Arc<RunWaker>,
-    /// Told whenever a scope starts to unwind.
-    doomed: Notify,
     /// Held while signals are read, so that a burst of them is not read many times over.
     reading_signals: tokio::sync::Mutex<()>,
 }
@@ -81,7 +79,6 @@ impl Run {
             owner,
             core,
             waker: Arc::default(),
-            doomed: Notify::new(),
             reading_signals: tokio::sync::Mutex::new(()),
         })
     }
@@ -100,11 +97,9 @@ impl Run {
     }
 
     pub async fn until_doomed(&self, entry: EntryId) {
-        loop {
-            let told = self.doomed.notified();
-            if self.is_doomed(entry) {
-                return;
-            }
+        let doomed = self.core.lock().live[entry as usize].doomed.get_or_insert_default().clone();
+        let told = doomed.notified();
+        if !self.is_doomed(entry) {
             told.await;
         }
     }
@@ -113,16 +108,18 @@ impl Run {
     fn doom(&self, core: &mut Core, scope: EntryId, cause: Failure) {
         if core.state[scope].unwinding.is_none() {
             core.record(Record::Unwinding { scope, cause: cause.clone() });
-            core.state.subtree(scope).into_iter().for_each(|entry| core.wake(entry));
-            self.doomed.notify_waiters();
+            for entry in core.state.subtree(scope) {
+                core.wake(entry);
+                core.live[entry as usize].doomed.take().inspect(|doomed| doomed.notify_waiters());
+            }
             self.branch_lost(core, scope, &cause);
         }
     }
 
-    /// Whether another entry or attempt may be recorded. If not, the run is unwinding from now on.
-    fn has_room(&self, core: &mut Core) -> bool {
+    /// Whether so many more entries or attempts may be recorded. If not, the run is unwinding from now on.
+    fn has_room(&self, core: &mut Core, records: u32) -> bool {
         let limit = self.env.limits.run_records;
-        let has_room = core.state.len < limit;
+        let has_room = core.state.len.saturating_add(records) <= limit;
         if !has_room {
             let cause =
                 Failure::permanent(format_args!("the run reached its limit of {limit} records (`run_records`)"));

@@ -48,6 +48,9 @@ impl Scope {
                 Ok(entry)
             }
             Next::Nothing if core.stuck.is_none() && !core.gone => {
+                if let Some(policy) = kind.policy() {
+                    self.run.has_room(core, policy.branches.saturating_add(1));
+                }
                 if let Err(refusal) = self.run.admit(core, self.id) {
                     // Only a verb that waits can drop a body that swallows refusals, and a fork is one.
                     let spins = kind.is_scope() && core.count_refusal(self.id);

@@ -35,15 +35,16 @@ impl Parking {
             return Idle::Stay;
         }
         let (now, until) = (env.now(), core.next_deadline());
-        // Others, perhaps its own children, may be waiting for its slot.
-        let is_in_the_way = env.worker().is_some_and(|worker| worker.is_full());
-        let worth = if is_in_the_way { Duration::ZERO } else { WORTH_PER_RECORD * core.state.len };
+        let worth = WORTH_PER_RECORD * core.state.len;
         let parks_at = lingering.map_or(Timestamp::deadline(now.into(), worth), |(_, time)| time);
-        if until.is_some_and(|until| until.since(now) <= NEAR + worth) {
+        if core.listeners > 0 && env.worker().is_some_and(|worker| worker.is_short_of_slots()) {
+            // Those that wait for its slot may be its own children.
+            Idle::Park(until)
+        } else if until.is_some_and(|until| until.since(now) <= NEAR + worth) {
             Idle::Stay
         } else if core.listeners == 0 && until.is_none() {
             Idle::ForEver
-        } else if core.listeners > 0 && now < parks_at && !is_in_the_way {
+        } else if core.listeners > 0 && now < parks_at {
             self.lingering = Some((core.state.len, parks_at));
             Idle::Stay
         } else {
@@ -60,7 +61,7 @@ impl Parking {
 impl Core {
     /// The earliest time that the run waits for.
     pub(super) fn next_deadline(&self) -> Option<Timestamp> {
-        let of_a_fork = self.deadlines.first().filter(|_| !self.is_replaying() && self.stuck.is_none());
-        self.timers.lowest().into_iter().chain(of_a_fork.map(|(deadline, _)| *deadline)).min()
+        let of_a_fork = self.deadlines.first().map(|(deadline, _)| *deadline);
+        self.timers.lowest().into_iter().chain(of_a_fork).min()
     }
 }

@@ -44,6 +44,7 @@ impl Scope {
 
     /// Takes a scope from its body's return to the outcome that its parent hears.
     pub(super) async fn finish<T>(&self, verb: &Verb<'_>, returned: Result<T, Failure>) -> Result<T, Failure> {
+        let _locks = self.run.free_locks_after(self.id);
         if let Some(outcome) = verb.recorded_outcome().await {
             return outcome.and(returned);
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::core::Core;
-use crate::journal::{Ending, EntryId, Failure, FailureKind, Json, Letter, ROOT, Record, RunId};
+use crate::journal::{Ending, EntryId, Failure, FailureKind, Json, Letter, ROOT, RunId, Timestamp};
 use crate::store::{NewSignal, StoreError, Write};
 
 #[derive(Serialize, Deserialize)]
@@ -14,7 +14,7 @@ use crate::store::{NewSignal, StoreError, Write};
 pub(crate) enum Signal {
     Cancel { reason: String },
     Message(Letter),
-    ChildEnded { entry: EntryId, ending: Arc<Ending> },
+    ChildEnded { entry: EntryId, ending: Arc<Ending>, at: Timestamp },
 }
 
 impl Signal {
@@ -38,9 +38,12 @@ impl Run {
     /// Reads the signals that it has not seen, and acts on them.
     pub async fn read_signals(&self) {
         let _reading = self.reading_signals.lock().await;
-        let skip = self.signals_seen();
+        let (skip, began) = (self.signals_seen(), self.env.now());
         match self.env.committer.persist(|| self.env.store.signals(self.id, skip)).await {
-            Ok(bodies) => self.take_signals(&bodies),
+            Ok(bodies) => {
+                self.take_signals(&bodies);
+                self.core.lock().arrivals.read_up_to = Some(began);
+            }
             // The engine is stopping.
             Err(StoreError::Unavailable(_)) => {}
             Err(error) => {
@@ -67,22 +70,15 @@ impl Run {
         }
     }
 
-    /// A resumed run takes all of its signals again, so each must be harmless the second time.
+    /// A cancel does not wait for its turn, since nothing more should start.
     fn take_signal(&self, core: &mut Core, signal: Signal) {
-        match signal {
-            Signal::Cancel { reason } => self.doom(core, ROOT, Failure::new(FailureKind::Cancelled, reason)),
-            Signal::Message(letter) if core.signals_seen > core.state.last_arrival => {
-                let address = letter.to.clone();
-                core.record(Record::Arrived { signal: core.signals_seen, letter });
-                core.wake_first_in_line(&address);
-            }
-            Signal::ChildEnded { entry, ending }
-                if core.state.entries.get(entry as usize).is_some_and(|child| child.outcome.is_none()) =>
-            {
-                core.ended_children.insert(entry, ending);
-                core.wake(entry);
-            }
-            Signal::Message(_) | Signal::ChildEnded { .. } => {}
-        }
+        let at = match signal {
+            Signal::Cancel { reason } => return self.doom(core, ROOT, Failure::new(FailureKind::Cancelled, reason)),
+            Signal::Message(_) if core.signals_seen <= core.state.last_arrival => return,
+            Signal::Message(Letter { sent_at, .. }) => sent_at.unwrap_or(Timestamp::MAX),
+            Signal::ChildEnded { at, .. } => at,
+        };
+        // The sender's clock may be ahead of ours.
+        core.arrivals.inbox.push_back((at.min(self.env.now()), core.signals_seen, signal));
     }
 }

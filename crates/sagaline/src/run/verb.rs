@@ -4,7 +4,7 @@ use std::task::{Poll, Waker, ready};
 
 use super::core::{Body, Core, Next};
 use super::{Run, Scope, Stage};
-use crate::journal::{Emitted, EntryId, Failure, Json, Kind, ROOT, Record, Settled, Timestamp};
+use crate::journal::{Emitted, EntryId, Failure, Json, Kind, Policy, ROOT, Record, Settled, Timestamp};
 
 /// A verb that a body is waiting in. Dropping it before its entry has an outcome unwinds the run.
 pub(super) struct Verb<'a> {
@@ -75,14 +75,18 @@ impl<'a> Verb<'a> {
         kind: &Kind,
         name: &str,
     ) -> Poll<Result<(), Failure>> {
-        if core.state.doom(self.scope).is_none() {
-            ready!(core.poll_live(self.scope, waker));
-        }
-        if let Err(refusal) = self.run.admit(core, self.scope) {
-            return if core.count_refusal(self.scope) { Poll::Pending } else { Poll::Ready(Err(refusal)) };
-        }
-        if self.run.env.stage() != Stage::Open {
-            return Poll::Pending;
+        // Branches that borrow are run by their join, so a fork of them is never on record without it.
+        let is_bound =
+            matches!(kind, Kind::Join { fork, .. } if core.state[*fork].kind.policy().is_some_and(Policy::borrows));
+        if !is_bound {
+            if core.state.doom(self.scope).is_none() {
+                ready!(core.poll_live(self.scope, waker));
+            }
+            if let Err(refusal) = self.run.admit(core, self.scope) {
+                return if core.count_refusal(self.scope) { Poll::Pending } else { Poll::Ready(Err(refusal)) };
+            } else if self.run.env.stage() != Stage::Open {
+                return Poll::Pending;
+            }
         }
         let began = Record::Began { scope: self.scope, kind: kind.clone(), name: name.into() };
         (self.entry, self.is_new) = (Some(core.record_entry(self.scope, began)), true);
@@ -156,10 +160,8 @@ impl Run {
             if core.state[scope].outcome.is_some() {
                 return Err(Failure::permanent("this `Cx` was used after its scope had ended"));
             }
-            self.has_room(core);
-            if !core.deadlines.is_empty() {
-                self.heed_deadlines(core, scope, self.env.now());
-            }
+            self.has_room(core, 1);
+            self.heed_deadlines(core, scope);
         }
         core.state.doom(scope).map_or(Ok(()), |(_, cause)| Err(cause.as_stop()))
     }

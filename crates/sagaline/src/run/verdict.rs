@@ -3,7 +3,7 @@
 
 use super::Run;
 use super::core::Core;
-use crate::journal::{EntryId, Failure, FailureKind, Join, Kind, Plain, Timestamp};
+use crate::journal::{EntryId, Failure, FailureKind, Join, Kind, Plain};
 
 impl Run {
     /// For a branch that has just been doomed by itself.
@@ -52,36 +52,45 @@ impl Run {
         }
     }
 
-    /// Stops the forks whose time is up. The driver calls this only when the body is blocked, so that what was ready
-    /// in time still counts after a run has been down over a deadline.
-    pub(super) fn expire_forks(&self, core: &mut Core) {
-        while let Some(&(_, fork)) = core.deadlines.first().filter(|(deadline, _)| *deadline <= self.env.now()) {
-            core.deadlines.pop_first();
-            let is_undecided = match core.state[fork].kind.policy().map(|policy| policy.join) {
-                Some(Join::All) => true,
-                Some(Join::Quorum { need, .. }) => core.state.tally(fork).succeeded < need,
-                _ => false,
-            };
-            if is_undecided && core.state.doom(fork).is_none() {
-                self.doom(core, fork, core.too_late(fork));
-            } else {
-                self.stop_fork(core, fork, &Failure::stop(core.too_late(fork)));
+    pub(super) fn expire_next_fork(&self, core: &mut Core) {
+        let Some((_, fork)) = core.deadlines.pop_first() else { return };
+        let tally = core.state.tally(fork);
+        let cause = match (core.state[fork].kind.policy().map(|policy| policy.join), tally.first_failed) {
+            (Some(Join::All), Some(branch)) => {
+                core.state[branch].unwinding.as_ref().map(|(_, cause)| core.blame(branch, cause))
             }
-            self.wake();
+            (Some(Join::All), None) => Some(core.too_late(fork)),
+            (Some(Join::Quorum { need, .. }), _) if tally.succeeded < need => Some(core.too_late(fork)),
+            _ => None,
+        };
+        match cause.filter(|_| core.state.doom(fork).is_none()) {
+            Some(cause) => self.doom(core, fork, cause),
+            None => self.stop_fork(core, fork, &Failure::stop(core.too_late(fork))),
         }
     }
 
-    /// Stops any branch around `entry` whose deadline had passed at `time`, when it is about to act on that.
-    pub(super) fn heed_deadlines(&self, core: &mut Core, entry: EntryId, time: Timestamp) {
-        if core.deadlines.first().is_some_and(|(earliest, _)| *earliest < time) {
-            let state = &core.state;
-            let is_late = |&id: &EntryId| {
-                state[id].kind == Kind::Branch
-                    && state[state[id].scope].kind.deadline().is_some_and(|deadline| deadline < time)
-            };
-            if let Some(branch) = state.ancestry(entry).filter(is_late).last() {
-                self.stop_branches(core, vec![branch], &Failure::stop(core.too_late(core.state[branch].scope)));
-            }
+    /// Stops any branch around `scope` whose deadline has passed, when something is about to begin in it.
+    pub(super) fn heed_deadlines(&self, core: &mut Core, scope: EntryId) {
+        let Some(now) = core.deadlines.first().map(|_| self.env.now()) else { return };
+        let state = &core.state;
+        let is_late = |&id: &EntryId| {
+            state[id].kind == Kind::Branch
+                && state[state[id].scope].kind.deadline().is_some_and(|deadline| deadline < now)
+        };
+        if let Some(branch) = state.ancestry(scope).filter(is_late).last() {
+            self.stop_branches(core, vec![branch], &Failure::stop(core.too_late(core.state[branch].scope)));
+        }
+    }
+
+    /// A branch that is added to a fork which has aborted is stopped like the others.
+    pub(super) fn branch_added(&self, core: &mut Core, branch: EntryId) {
+        let fork = core.state[branch].scope;
+        let aborts = core.state[fork].kind.policy().is_some_and(|policy| policy.abort);
+        if let Some(failed) = core.state.tally(fork).first_failed.filter(|_| aborts)
+            && let Some((_, cause)) = &core.state[failed].unwinding
+        {
+            let reason = core.blame(failed, cause).as_stop();
+            self.stop_branches(core, vec![branch], &reason);
         }
     }
 }

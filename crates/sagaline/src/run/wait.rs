@@ -29,12 +29,10 @@ impl Run {
                 return Poll::Pending;
             }
             let found = if stop(core).is_none() { check(core) } else { None };
-            let ran_out_at = until.filter(|&until| found.is_none() && self.env.now() >= until);
-            if let Some(time) = ran_out_at {
-                self.heed_deadlines(core, entry, time);
-            }
+            // The time of day is asked too, since it may have been set back.
+            let has_run_out = until.is_some_and(|until| Some(until) <= core.arrivals.clock && until <= self.env.now());
             let stop = stop(core);
-            if stop.is_none() && found.is_none() && ran_out_at.is_none() {
+            if stop.is_none() && found.is_none() && !has_run_out {
                 core.live[entry as usize].waker = Some(waker.clone());
                 return until.map_or(Poll::Pending, |until| core.timers.wait(until, entry, waker));
             }

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use super::shape::{Grow, List, Shape, Uniform};
 use super::{Cx, Error, OpenFork, Race, Result, Retries, Round, Value};
-use crate::journal::{Gather, Join, Policy, Timestamp};
+use crate::journal::{Gather, Join, Name, Policy, Timestamp};
 use crate::run::{BranchBody, BranchOutput, Branches, Scope};
 
 /// Branches that run side by side. Nothing starts until a join consumes the fork.
@@ -44,6 +44,7 @@ pub(super) struct Plan<'c, 'a, A> {
     abort: bool,
     limit: Option<usize>,
     deadline: Option<Duration>,
+    rounds: Vec<Name>,
 }
 
 /// A branch that is not in a fork yet, for lists whose branches differ in their code.
@@ -74,7 +75,8 @@ impl<A: Send + Sync + 'static> Cx<A> {
     /// Begins to describe a fork.
     pub fn fork<'a>(&mut self, name: impl AsRef<str>) -> Fork<'_, 'a, A, ()> {
         let (name, branches) = (name.as_ref().to_owned(), Vec::new());
-        Fork { plan: Plan { cx: self, name, branches, abort: false, limit: None, deadline: None }, shape: PhantomData }
+        let plan = Plan { cx: self, name, branches, abort: false, limit: None, deadline: None, rounds: Vec::new() };
+        Fork { plan, shape: PhantomData }
     }
 }
 
@@ -122,10 +124,11 @@ impl<'c, 'a, A: Send + Sync + 'static, S> Fork<'c, 'a, A, S> {
     }
 
     /// Adds the branches of a round, each of which ends when a caller reports its result.
-    pub fn outside<T: Value>(self, round: Round<T>) -> Fork<'c, 'a, A, List<T>>
+    pub fn outside<T: Value>(mut self, round: Round<T>) -> Fork<'c, 'a, A, List<T>>
     where
         S: Uniform<T>,
     {
+        self.plan.rounds.push(round.key().into());
         self.with(round.into_branches())
     }
 
@@ -234,6 +237,7 @@ impl<'a, A> Plan<'_, 'a, A> {
             abort: self.abort,
             limit: self.limit.map(saturated),
             deadline,
+            rounds: self.rounds.clone(),
         })
     }
 

@@ -103,7 +103,7 @@ pub struct NewSignal {
     /// JSON that means nothing to the store.
     pub body: String,
     /// If it is set, this is a mere message: a queued run stays due when it was, and a run that has had this many
-    /// signals gets no more, with the reply [`Reply::Full`].
+    /// messages gets no more, with the reply [`Reply::Full`].
     pub limit: Option<u32>,
 }
 

@@ -9,7 +9,7 @@ mod watchers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -37,6 +37,9 @@ pub(crate) struct Worker {
     /// One is held for each run in memory.
     slots: Arc<Semaphore>,
     slot_count: u32,
+    /// Whoever waits for a slot holds a clone.
+    slot_wanted: Arc<()>,
+    slot_was_given: AtomicBool,
     /// Counts the signals sent through this engine to runs that were not in its memory.
     signals_missed: AtomicU64,
     trials: Trials,
@@ -56,6 +59,8 @@ impl Worker {
             live: Mutex::default(),
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count: slot_count as u32,
+            slot_wanted: Arc::default(),
+            slot_was_given: AtomicBool::new(false),
             signals_missed: AtomicU64::new(0),
             trials: Trials::default(),
             survey_now: Notify::new(),
@@ -77,11 +82,27 @@ impl Worker {
     /// Waits for room in memory. It gives none once a shutdown has begun.
     pub async fn slot(&self) -> Option<OwnedSemaphorePermit> {
         let is_open = || self.env.stage() == Stage::Open;
-        if is_open() { self.slots.clone().acquire_owned().await.ok().filter(|_| is_open()) } else { None }
+        let slot = match self.slots.clone().try_acquire_owned() {
+            Ok(slot) => slot,
+            Err(_) if is_open() => {
+                let _wanting = self.slot_wanted.clone();
+                self.slots.clone().acquire_owned().await.ok()?
+            }
+            Err(_) => return None,
+        };
+        self.slot_was_given.store(true, SeqCst);
+        is_open().then_some(slot)
     }
 
-    pub fn is_full(&self) -> bool {
-        self.slots.available_permits() == 0
+    pub fn is_short_of_slots(&self) -> bool {
+        Arc::strong_count(&self.slot_wanted) > 1
+    }
+
+    /// If nobody has had a slot since the last call, the runs that only wait for a signal give theirs up.
+    fn relieve_slots(&self) {
+        if !self.slot_was_given.swap(false, SeqCst) && self.is_short_of_slots() {
+            self.wake_live_runs();
+        }
     }
 
     /// Lets a run that is in memory here hear of a signal now, and not at the next survey.

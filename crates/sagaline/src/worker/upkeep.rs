@@ -33,6 +33,7 @@ impl Worker {
             if let Err(error) = self.survey(&mut others).await {
                 tracing::warn!(%error, "cannot survey the store");
             }
+            self.relieve_slots();
             before(self.env.host.pause(SURVEY_EVERY), self.survey_now.notified()).await;
         }
     }

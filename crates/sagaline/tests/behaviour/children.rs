@@ -141,3 +141,38 @@ async fn law_9_a_childs_derived_key_holds_and_only_a_detached_child_attaches() {
     assert_eq!(engine.by_key(KEYED, "k").await.unwrap().result().await.unwrap(), "a");
     assert_eq!(rig.world.calls(), ["a"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn parents_that_poll_let_their_children_run() {
+    const CHILD: Saga<(), ()> = Saga::new("child");
+    async fn parent(mut cx: Cx<World>, (): ()) -> Result<()> {
+        let mut open = cx.fork("f").branch("c", async |mut cx| cx.child(CHILD, ()).await).open().await?;
+        while open.next_within(&mut cx, SECOND).await?.is_none() {}
+        Ok(())
+    }
+    let rig = Rig::new();
+    let limits = sagaline::Limits { live_runs: 1, ..Default::default() };
+    let engine = rig.open(|b| b.limits(limits).saga(SAGA, parent).saga(CHILD, async |_, ()| Ok(()))).await;
+    let run = engine.go().await;
+    assert!(tokio::time::timeout(120 * SECOND, run.result()).await.is_ok(), "the child never ran");
+}
+
+#[tokio::test(start_paused = true)]
+async fn children_do_not_use_up_the_message_limit() {
+    const CHILD: Saga<(), ()> = Saga::new("child");
+    const CH: Channel<u32> = Channel::new("ch");
+    async fn parent(mut cx: Cx<World>, (): ()) -> Result<()> {
+        for _ in 0..3 {
+            cx.child(CHILD, ()).await?;
+        }
+        plain(&mut cx, "ready").await?;
+        cx.recv(CH).await.map(drop)
+    }
+    let rig = Rig::new();
+    let limits = sagaline::Limits { run_messages: 3, ..Default::default() };
+    let engine = rig.open(|b| b.limits(limits).saga(SAGA, parent).saga(CHILD, async |_, ()| Ok(()))).await;
+    let run = engine.go().await;
+    rig.world.until_called("ready").await;
+    run.send(CH, 1).await.unwrap();
+    assert_eq!(end_of(&run).await, Status::Completed);
+}

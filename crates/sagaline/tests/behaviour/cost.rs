@@ -1,6 +1,7 @@
 //! The cost model, in commits and reads of the journal.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use tokio::task::JoinSet;
 
@@ -107,4 +108,53 @@ async fn ten_thousand_staggered_sleeps_are_not_replayed_once_each() {
     assert!(branch_ends(&run).await.len() >= 100);
     // One is the first claim.
     assert_eq!(engine.store.loads.load(SeqCst), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_worker_does_not_replay_once_per_timer() {
+    let (rig, replays) = (Rig::new(), Arc::new(AtomicUsize::new(0)));
+    let counter = replays.clone();
+    let body = move |mut cx: Cx<World>, ()| {
+        counter.fetch_add(1, SeqCst);
+        async move {
+            let nap = async |mut cx: Cx<World>, n: u32| cx.sleep("nap", n * 2 * SECOND).await;
+            cx.fork("f").each((1..=200).map(|n| (n, n)), nap).all().await.map(drop)
+        }
+    };
+    let limits = sagaline::Limits { live_runs: 1, ..Default::default() };
+    rig.open(|b| b.limits(limits).saga(SAGA, body)).await.go().await.result().await.unwrap();
+    assert!(replays.load(SeqCst) < 20, "{replays:?} replays");
+}
+
+#[tokio::test(start_paused = true)]
+async fn failures_do_not_wake_every_attempt() {
+    let mut counts = Vec::new();
+    for n in [200, 400] {
+        let (rig, polls) = (Rig::new(), Arc::new(AtomicUsize::new(0)));
+        let counter = polls.clone();
+        let engine = rig
+            .with(move |mut cx| {
+                let polls = counter.clone();
+                async move {
+                    let polls = &polls;
+                    let one = async |mut cx: Cx<World>, i: u32| {
+                        cx.step("call", |attempt| async move {
+                            let mut stop = std::pin::pin!(attempt.cancelled());
+                            let counted = std::future::poll_fn(|task| {
+                                polls.fetch_add(1, SeqCst);
+                                stop.as_mut().poll(task)
+                            });
+                            let _ = tokio::time::timeout((i + 1) * 10 * MS, counted).await;
+                            Err::<(), _>(Error::permanent("no"))
+                        })
+                        .await
+                    };
+                    cx.fork("f").each((0..n).map(|i| (i, i)), one).settled().await.map(drop)
+                }
+            })
+            .await;
+        engine.go().await.result().await.unwrap();
+        counts.push(polls.load(SeqCst));
+    }
+    assert!(counts[1] < counts[0] * 3, "{counts:?}");
 }

@@ -41,3 +41,27 @@ async fn a_lock_inside_itself_is_an_error_and_a_deadlock_is_stuck_until_it_is_ca
     assert_eq!(end_of(&run).await, Status::Cancelled);
     assert_eq!(rig.world.calls(), ["x", "undo x", "a", "b", "undo b", "undo a"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stopped_holder_is_undone_inside_its_lock() {
+    let rig = Rig::new();
+    let engine = rig
+        .with(async |mut cx| {
+            let guarded = async |mut cx: Cx<World>, name: &'static str| {
+                cx.lock("ledger", async move |mut cx| {
+                    undoable(&mut cx, &format!("debit {name}")).await?;
+                    cx.sleep("think", SECOND).await?;
+                    undoable(&mut cx, &format!("credit {name}")).await?;
+                    cx.sleep("think", SECOND).await
+                })
+                .await
+            };
+            let mut open = cx.fork("f").each([("a", "a"), ("b", "b")], guarded).open().await?;
+            cx.sleep("a while", SECOND * 3 / 2).await?;
+            open.stop("a", "no longer wanted")?;
+            open.settled(&mut cx).await.map(drop)
+        })
+        .await;
+    engine.go().await.result().await.unwrap();
+    assert_eq!(rig.world.calls(), ["debit a", "credit a", "undo credit a", "undo debit a", "debit b", "credit b"]);
+}

@@ -1,6 +1,7 @@
 //! The engine through its public API, on a real SQLite file. Nearly all tests run on virtual time.
 
 mod api_shapes;
+mod arrivals;
 mod callers;
 mod cancelling;
 mod channels;
@@ -10,6 +11,7 @@ mod deploys;
 mod doubt;
 mod engine_trouble;
 mod events;
+mod fork_endings;
 mod forks;
 mod kills;
 mod locks;

@@ -81,3 +81,31 @@ async fn stopping_spares_the_branches_that_are_added_later() {
     }
     every_crash(body, |_| {}, async |_, run| drop(run.result().await.unwrap())).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stopped_branch_is_woken_from_settled() {
+    let rig = Rig::new();
+    let engine = rig
+        .with(async |mut cx| {
+            let round = cx.round_with_key::<u8>("r", ["silent"])?;
+            let rest = cx.fork("f").outside(round).open().await?;
+            let collect = cx.fork("collect").branch("rest", async move |mut cx| rest.settled(&mut cx).await.map(drop));
+            collect.deadline(SECOND).settled().await.map(drop)
+        })
+        .await;
+    let run = engine.go().await;
+    let ended = tokio::time::timeout(60 * SECOND, run.result()).await;
+    assert!(ended.is_ok(), "hangs: {:?}", run.status().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_branch_that_is_added_after_an_abort_starts_nothing() {
+    async fn body(mut cx: Cx<World>) -> Result<()> {
+        let mut fork = cx.fork("f").each(timed(&[("bad", 0)]), after).abort_on_failure().open().await?;
+        fork.next(&mut cx).await?;
+        fork.add("late", |cx| after(cx, (0, "late")))?;
+        assert_eq!(fork.settled(&mut cx).await?["late"].status(), "cancelled");
+        Ok(())
+    }
+    every_crash(body, |world| world.fails("bad"), async |_, run| drop(run.result().await.unwrap())).await;
+}

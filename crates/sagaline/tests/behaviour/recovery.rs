@@ -107,8 +107,9 @@ async fn a_worker_whose_death_cannot_be_known_is_replaced_within_ten_seconds() {
 async fn law_13_a_run_whose_input_no_longer_decodes_is_stuck_alone() {
     let rig = Rig::new();
     let client = rig.open(|builder| builder).await;
-    let runs = client.start_batch((0..100).map(|n| client.start(NAMED, n.to_string()))).await;
-    rig.sql().execute(r#"UPDATE sagaline_journal SET records = replace(records, '"42"', '42')"#, []).unwrap();
+    let as_number = Saga::new(NAMED.name());
+    let start = |n: u32| if n == 42 { client.start(as_number, n) } else { client.start(NAMED, n.to_string()) };
+    let runs = client.start_batch((0..100).map(start)).await;
     let engine = rig.open(|builder| builder.saga(NAMED, named)).await;
     until(async || count(&engine, Status::Completed).await == 99 && count(&engine, Status::Stuck).await == 1).await;
     let stuck =
@@ -123,9 +124,18 @@ async fn law_13_a_run_whose_input_no_longer_decodes_is_stuck_alone() {
 #[tokio::test(start_paused = true)]
 async fn law_13_a_damaged_journal_makes_its_run_stuck_and_can_still_be_read() {
     let damages = [
-        ("UPDATE sagaline_journal SET records = substr(records, 1, 20) WHERE row = 2", "row 2 cannot be read"),
-        ("UPDATE sagaline_journal SET records = CAST(x'5bff5d' AS TEXT) WHERE row = 2", "row 2 cannot be read"),
-        ("UPDATE sagaline_journal SET records = replace(records, ':1,', ':7,') WHERE row = 2", "an unknown entry ends"),
+        (
+            "UPDATE sagaline_journal SET records = substr(records, 1, 20) WHERE row = 2",
+            "row 2 does not match its checksum",
+        ),
+        (
+            "UPDATE sagaline_journal SET records = CAST(x'5bff5d' AS TEXT) WHERE row = 2",
+            "row 2 does not match its checksum",
+        ),
+        (
+            "UPDATE sagaline_journal SET records = replace(records, ':1,', ':7,') WHERE row = 2",
+            "row 2 does not match its checksum",
+        ),
         ("DELETE FROM sagaline_journal WHERE row = 1", "row 1 is missing"),
     ];
     for (damage, reason) in damages {

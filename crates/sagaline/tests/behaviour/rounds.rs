@@ -105,3 +105,21 @@ async fn with_no_worker_running_only_reports_made_before_the_deadline_count() {
     let too_late = |name| format!("{name} cancelled the deadline of fork `f` passed");
     assert_eq!(run.result().await.unwrap(), [too_late("late"), "timely succeeded 1".into(), too_late("silent")]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_loser_that_never_started_is_not_pending() {
+    let rig = Rig::new();
+    let engine = rig
+        .with(async |mut cx| {
+            let round = cx.round_with_key::<u8>("r", ["ann", "bob"])?;
+            cx.fork("f").outside(round).first().await?;
+            cx.sleep("later", DAY).await
+        })
+        .await;
+    let run = engine.start(SAGA, ()).delay(SECOND).await.unwrap();
+    run.round("r").await.unwrap().report("ann", &1).await.unwrap();
+    until_status(&run, Status::Parked).await;
+    assert_eq!(branch_ends(&run).await, ["ann succeeded", "bob cancelled"]);
+    let round = run.round("r").await.unwrap();
+    assert_eq!((round.pending(), round.report("bob", &1).await.is_err()), (vec![], true));
+}

@@ -9,6 +9,7 @@ use sagaline::store::{Change, Departure, Sqlite, Store, StoreError, StoreResult,
 use sagaline::testing::{Intercepted, StoreCall};
 use sagaline::{Engine, Limits, Task};
 use tokio::sync::SetOnce;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::host::{Clock, TestHost};
@@ -62,6 +63,7 @@ pub struct Cluster {
     clock: Arc<Clock>,
     weather: Mutex<Weather>,
     rng: Mutex<Rng>,
+    tasks: Mutex<JoinSet<()>>,
     /// Dead ones stay until they are replaced.
     workers: Mutex<Vec<(Arc<Process>, Engine)>>,
 }
@@ -82,15 +84,15 @@ impl Process {
 
 impl Cluster {
     pub async fn start(world: World, store: Sqlite, clock: Arc<Clock>, weather: Weather, rng: Rng) -> Arc<Self> {
-        let (count, workers) = (weather.workers, Mutex::default());
+        let (count, (tasks, workers)) = (weather.workers, Default::default());
         let cluster =
-            Arc::new(Self { world, store, clock, weather: Mutex::new(weather), rng: Mutex::new(rng), workers });
+            Arc::new(Self { world, store, clock, weather: Mutex::new(weather), rng: Mutex::new(rng), tasks, workers });
         for slot in 0..count {
             let worker = cluster.open_worker().await;
             cluster.workers.lock().unwrap().push(worker);
-            tokio::spawn(cluster.clone().keep_up(slot));
+            cluster.tasks.lock().unwrap().spawn(cluster.clone().keep_up(slot));
         }
-        tokio::spawn(cluster.clone().meddle());
+        cluster.tasks.lock().unwrap().spawn(cluster.clone().meddle());
         cluster
     }
 
@@ -105,9 +107,10 @@ impl Cluster {
         *weather = Weather { clocks_agree: weather.clocks_agree, live_runs: weather.live_runs, ..Weather::default() };
     }
 
-    /// Frees all that its tasks hold.
     pub fn stop(&self) {
-        self.workers.lock().unwrap().drain(..).for_each(|(process, _)| process.kill());
+        // Each engine holds the cluster, through its store.
+        self.workers.lock().unwrap().drain(..).for_each(|(process, _)| process.host.kill());
+        self.tasks.lock().unwrap().abort_all();
     }
 
     fn draw(&self, range: impl std::ops::RangeBounds<u32>) -> u32 {

@@ -36,6 +36,9 @@ fn every_seed_keeps_the_laws() {
     let next = || seeds.lock().unwrap().next().filter(|_| failures.lock().unwrap().is_empty());
     let work = || {
         while let Some(seed) = next() {
+            if seed % 10_000 == 9_999 {
+                println!("at seed {seed}");
+            }
             match catch_unwind(|| simulate(seed)).unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked"))) {
                 Ok(evidence) => count(&evidence, &mut reached.lock().unwrap()),
                 Err(error) => failures.lock().unwrap().push((seed, error)),

@@ -204,7 +204,7 @@ impl Generator<'_> {
             backoff_ms: self.time(),
             mishaps: (0..count).map(|_| kinds[self.rng.usize(..kinds.len())]).collect(),
             has_undo,
-            has_undo_unsure: has_undo && self.rng.u8(..3) > 0,
+            has_undo_unsure: has_undo && (self.trouble == 0 || self.rng.u8(..3) > 0),
             undo_failures: if self.is_troubled() { self.rng.u32(1..=4) } else { self.rng.u32(..8) / 7 },
             emits: self.rng.u8(..5) == 0,
         }

@@ -1,7 +1,8 @@
 //! One seed, from its programs to its verdict.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -24,10 +25,32 @@ use crate::world::World;
 const LONGEST_MS: u32 = 1_500;
 const TIME_TO_END: Duration = Duration::from_secs(120);
 
+thread_local! {
+    static HAS_PANICKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Tokio and the engine both catch panics. Those that programs plan get round the hook.
+pub fn notice_panics() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            HAS_PANICKED.set(true);
+            print(panic);
+        }));
+    });
+}
+
+pub fn has_panicked() -> bool {
+    HAS_PANICKED.take()
+}
+
 /// Runs the seed and checks it.
 pub fn simulate(seed: u64) -> Result<Evidence> {
+    notice_panics();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
     let (evidence, has_ended) = LocalSet::new().block_on(&runtime, live(Rng::with_seed(seed)));
+    ensure!(!has_panicked(), "broken: a task panicked");
     let unended = evidence.runs.iter().filter(|run| !run.status().is_ended());
     let unended: Vec<_> = unended.map(|run| run.trail.to_string()).collect();
     ensure!(has_ended, "{}\nbroken: after healing, not every run and caller ended", unended.join("\n"));

@@ -27,6 +27,7 @@ CREATE TABLE sagaline_runs (
     owner         INTEGER,
     wake_at       INTEGER,                    -- with an owner, this says that the run was signalled
     signals       INTEGER NOT NULL DEFAULT 0,
+    messages      INTEGER NOT NULL DEFAULT 0, -- those of the signals that count against the limit
     crashes       INTEGER NOT NULL DEFAULT 0,
     crashes_alone INTEGER NOT NULL DEFAULT 0,
     created_at    INTEGER NOT NULL,

@@ -247,25 +247,31 @@ impl Writer<'_> {
 
     fn signal(&self, signal: &NewSignal) -> StoreResult<Reply> {
         let mut select = self.db.prepare_cached(
-            "SELECT number, signals, status,
+            "SELECT number, signals, status, messages,
                     EXISTS (SELECT 1 FROM sagaline_signals signal WHERE signal.run = run.number AND signal.id = ?2)
              FROM sagaline_runs run WHERE id = ?1",
         )?;
         let found = select.query_row(params![signal.run.to_string(), signal.id], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?, parsed::<Status>(row, 2)?, row.get(3)?))
+            Ok((
+                row.get::<_, i64>(0)?,
+                row.get::<_, u32>(1)?,
+                parsed::<Status>(row, 2)?,
+                row.get::<_, u32>(3)?,
+                row.get(4)?,
+            ))
         });
         let (number, count, status) = match found.optional()? {
             None => return Ok(Reply::NoRun),
             Some((.., true)) => return Ok(Reply::Duplicate(signal.run)),
-            Some((_, _, status, _)) if status.is_ended() => return Ok(Reply::WrongStatus(status)),
-            Some((_, count, ..)) if signal.limit.is_some_and(|limit| count >= limit) => return Ok(Reply::Full),
-            Some((number, count, status, _)) => (number, count + 1, status),
+            Some((_, _, status, ..)) if status.is_ended() => return Ok(Reply::WrongStatus(status)),
+            Some((.., messages, _)) if signal.limit.is_some_and(|limit| messages >= limit) => return Ok(Reply::Full),
+            Some((number, count, status, ..)) => (number, count + 1, status),
         };
         let wakes = status != Status::Stuck && (status != Status::Queued || signal.limit.is_none());
         self.execute(
-            "UPDATE sagaline_runs SET signals = ?2, wake_at = iif(?4, min(coalesce(wake_at, ?3), ?3), wake_at)
+            "UPDATE sagaline_runs SET signals = ?2, messages = messages + ?5, wake_at = iif(?4, min(coalesce(wake_at, ?3), ?3), wake_at)
              WHERE number = ?1",
-            params![number, count, self.now, wakes],
+            params![number, count, self.now, wakes, signal.limit.is_some()],
         )?;
         let values = params![number, count, self.now, signal.id, signal.body];
         self.execute("INSERT INTO sagaline_signals VALUES (?1, ?2, ?3, ?4, ?5)", values)

@@ -9,6 +9,8 @@ use sagaline::{Host, Task};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+const MOST_POLLS: u32 = 200_000;
+
 pub struct Clock {
     started: Instant,
     pub at_start: Mutex<SystemTime>,
@@ -38,6 +40,8 @@ pub struct TestHost {
 struct Scheduler {
     rng: fastrand::Rng,
     shuffles: bool,
+    /// The last moment at which a task was polled, and how many were. A paused clock stands still while one spins.
+    polls: (Instant, u32),
     /// While it is frozen, the tasks that were woken.
     held: Option<Vec<Waker>>,
 }
@@ -49,7 +53,12 @@ impl TestHost {
 
     /// If it `shuffles`, tasks often lose their turn to others that are ready.
     pub fn seeded(clock: &Arc<Clock>, seed: u64, shuffles: bool, skew_ms: i64) -> Arc<Self> {
-        let scheduler = Arc::new(Mutex::new(Scheduler { rng: fastrand::Rng::with_seed(seed), shuffles, held: None }));
+        let scheduler = Arc::new(Mutex::new(Scheduler {
+            rng: fastrand::Rng::with_seed(seed),
+            shuffles,
+            polls: (Instant::now(), 0),
+            held: None,
+        }));
         Arc::new(Self { clock: clock.clone(), skew_ms, tasks: Mutex::new(Some(JoinSet::new())), scheduler })
     }
 
@@ -98,6 +107,7 @@ impl Host for TestHost {
 
 impl Scheduler {
     fn admits(&mut self, waker: &Waker) -> bool {
+        self.polls = (Instant::now(), if self.polls.0 == Instant::now() { self.polls.1 + 1 } else { 0 });
         if let Some(held) = &mut self.held {
             held.push(waker.clone());
         } else if self.shuffles && self.rng.u8(..3) == 0 {
