@@ -140,6 +140,17 @@ impl State {
         self.tally(fork).ended.len() == self[fork].children.len()
     }
 
+    /// Whether a wait can have succeeded when so many branches had ended.
+    pub(super) fn is_met(&self, fork: EntryId, gather: Gather, ended: u32) -> bool {
+        let tally = self.tally(fork);
+        match gather {
+            Gather::All => tally.succeeded as usize == self[fork].children.len(),
+            Gather::Settled => self.all_ended(fork),
+            Gather::Quorum(need) => self.gathered(fork, gather, ended).len() == need as usize,
+            Gather::Next(_) => ended as usize <= tally.ended.len(),
+        }
+    }
+
     /// The branches that a wait was for, given how many had ended when it did. A quorum's are in the order that they
     /// won, and the others in that of their declaration.
     pub fn gathered(&self, fork: EntryId, gather: Gather, ended: u32) -> Vec<EntryId> {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::state::Applied;
+use super::state::{Applied, Entry};
 use super::{EntryId, Json, Kind, Name, Position, Settled, State, Timestamp};
 
 /// Names a channel of a run.
@@ -168,6 +168,11 @@ impl State {
     }
 
     pub(super) fn receive(&mut self, entry: EntryId, channel: u32, count: u32) -> Applied {
+        let is_wanted = |want| want == Want::Pending || want == Want::Exactly(count);
+        if !matches!(self.entries.get(entry as usize), Some(Entry { kind: Kind::Receive { want, .. }, .. }) if is_wanted(*want))
+        {
+            return Err("messages are received that were not asked for");
+        }
         let address = self.addresses(entry).get(channel as usize).cloned();
         let mailbox = address.and_then(|address| self.mailboxes.get_mut(&address));
         let mailbox = mailbox

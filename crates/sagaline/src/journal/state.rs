@@ -101,6 +101,7 @@ impl State {
             Record::Began { scope, kind, name } => self.begin(scope, kind, name)?,
             Record::Noted { scope, kind, name, value } => self.note(scope, kind, name, value)?,
             Record::Succeeded { entry, value, events } => {
+                self.check_success(entry, &value)?;
                 self.settle(entry, Settled::Succeeded(value))?;
                 self.emit(Some(self[entry].scope), events);
             }
@@ -277,6 +278,18 @@ impl State {
             _ => self.stop_listening(id),
         }
         Ok(())
+    }
+
+    /// A body takes these values on trust.
+    fn check_success(&self, entry: EntryId, value: &Json) -> Applied {
+        let is_sound = match self.entries.get(entry as usize).map(|entry| &entry.kind) {
+            Some(Kind::Receive { until, .. }) => value.is_null() && until.is_some(),
+            Some(&Kind::Join { fork, gather, .. }) => {
+                value.decode().is_ok_and(|ended| self.is_met(fork, gather, ended))
+            }
+            _ => true,
+        };
+        if is_sound { Ok(()) } else { Err("a wait ends with what it did not wait for") }
     }
 
     fn emit(&mut self, scope: Option<EntryId>, events: Vec<Emitted>) {

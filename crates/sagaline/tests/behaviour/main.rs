@@ -25,6 +25,7 @@ mod retries;
 mod rounds;
 mod sqlite;
 mod support;
+mod test_kit;
 mod time;
 mod tracing;
 mod unwinding;

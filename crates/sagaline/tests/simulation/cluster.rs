@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use sagaline::store::{Change, Departure, Sqlite, Store, StoreError, StoreResult, WorkerId, Write};
+use sagaline::store::{Departure, Sqlite, Store, StoreError, StoreResult, WorkerId};
 use sagaline::testing::{Intercepted, StoreCall};
 use sagaline::{Engine, Limits, Task};
 use tokio::sync::SetOnce;
@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use crate::host::{Clock, TestHost};
 use crate::interpret::{builder, ms};
-use crate::world::{Fact, World};
+use crate::world::World;
 
 pub const LEASE: Duration = Duration::from_millis(800);
 pub const REFUSAL: &str = "refused as planned";
@@ -211,13 +211,7 @@ impl Cluster {
             return Err(StoreError::Refused(REFUSAL.into()));
         }
         call.proceed.await?;
-        for write in writes {
-            if let Write::Run(write) = write
-                && let Some(Change::Stick(reason)) = &write.change
-            {
-                (self.world.note)(Fact::Stuck { run: write.run, reason: reason.clone() });
-            }
-        }
+        self.world.note_stuck_runs(writes);
         self.hinder(&process, may_crash).await;
         if self.strikes(|weather| weather.lost_replies) { unavailable() } else { Ok(()) }
     }

@@ -5,6 +5,7 @@
 mod callers;
 mod checkers;
 mod cluster;
+mod damage;
 mod evidence;
 #[allow(dead_code, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support/host.rs"]
@@ -12,6 +13,7 @@ mod host;
 mod interpret;
 mod program;
 mod seeds;
+mod torture;
 mod world;
 
 use std::collections::BTreeMap;

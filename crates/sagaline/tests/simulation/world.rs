@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use sagaline::store::{Rows, Store};
+use sagaline::store::{Change, Rows, RunWrite, Store, Write};
 use sagaline::{Host, RunId, Status};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,15 @@ pub struct World {
 }
 
 impl World {
+    /// A run may be stuck for only a moment, since each new worker gives it another try.
+    pub fn note_stuck_runs(&self, writes: &[Write]) {
+        for write in writes {
+            if let Write::Run(RunWrite { run, change: Some(Change::Stick(reason)), .. }) = write {
+                (self.note)(Fact::Stuck { run: *run, reason: reason.chars().take(500).collect() });
+            }
+        }
+    }
+
     pub async fn durable_rows(&self, run: RunId) -> u32 {
         loop {
             if let Ok(rows) = self.store.journal(run, Rows::Last).await {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::SqliteOptions;
@@ -61,6 +62,8 @@ fn connect(location: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     #[allow(unused_mut, reason = "only newer versions of rusqlite need it")]
     let mut connection = Connection::open_with_flags(location, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.set_prepared_statement_cache_capacity(64);
+    // Otherwise SQLite prepares a statement anew whenever a value that it binds could change the plan.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // SQLite's own handler pauses for up to 100 ms, and so misses the gaps between another worker's batches.
     connection.busy_handler(Some(|pauses| {
         std::thread::sleep(BUSY_PAUSE);
