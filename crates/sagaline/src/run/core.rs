@@ -26,6 +26,8 @@ pub(super) struct Core {
     pub unwritten: RowBuffer,
     /// How many records are durable.
     pub durable: Position,
+    /// How many there were when it came into memory.
+    pub resumed_at: Position,
     pub barrier: Gate<Position>,
     pub timers: Gate<Timestamp>,
     /// The records that the body has yet to see again. It sees them in this order.
@@ -108,6 +110,7 @@ impl Core {
             unreplayed: turns.flatten().collect(),
             live: state.entries.iter().map(|_| Live::default()).collect(),
             durable: state.len,
+            resumed_at: state.len,
             state,
             ..Self::default()
         }

@@ -37,10 +37,13 @@ impl Parking {
         let (now, until) = (env.now(), core.next_deadline());
         let worth = WORTH_PER_RECORD * core.state.len;
         let parks_at = lingering.map_or(Timestamp::deadline(now.into(), worth), |(_, time)| time);
-        if core.listeners > 0 && env.worker().is_some_and(|worker| worker.is_short_of_slots()) {
+        let is_near = until.is_some_and(|until| until.since(now) <= NEAR + worth);
+        // The store may think a near timer due already, and hand the run straight back.
+        let would_bounce = is_near && core.state.len == core.resumed_at;
+        if core.listeners > 0 && !would_bounce && env.worker().is_some_and(|worker| worker.is_short_of_slots()) {
             // Those that wait for its slot may be its own children.
             Idle::Park(until)
-        } else if until.is_some_and(|until| until.since(now) <= NEAR + worth) {
+        } else if is_near {
             Idle::Stay
         } else if core.listeners == 0 && until.is_none() {
             Idle::ForEver

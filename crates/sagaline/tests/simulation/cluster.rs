@@ -1,6 +1,7 @@
 //! Workers on one database, and all that goes wrong with them until the cluster is healed.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::interpret::{builder, ms};
 use crate::world::World;
 
 pub const LEASE: Duration = Duration::from_millis(800);
+const MOST_CALLS: u32 = 30_000;
 pub const REFUSAL: &str = "refused as planned";
 
 /// Each seed has its own mix of faults, since some hide behind others. Rates are in a thousand calls of the store.
@@ -63,6 +65,7 @@ pub struct Cluster {
     clock: Arc<Clock>,
     weather: Mutex<Weather>,
     rng: Mutex<Rng>,
+    calls: AtomicU32,
     tasks: Mutex<JoinSet<()>>,
     /// Dead ones stay until they are replaced.
     workers: Mutex<Vec<(Arc<Process>, Engine)>>,
@@ -84,9 +87,9 @@ impl Process {
 
 impl Cluster {
     pub async fn start(world: World, store: Sqlite, clock: Arc<Clock>, weather: Weather, rng: Rng) -> Arc<Self> {
-        let (count, (tasks, workers)) = (weather.workers, Default::default());
+        let (count, (calls, tasks, workers)) = (weather.workers, Default::default());
         let cluster =
-            Arc::new(Self { world, store, clock, weather: Mutex::new(weather), rng: Mutex::new(rng), tasks, workers });
+            Arc::new(Self { world, store, clock, weather: Mutex::new(weather), rng: Mutex::new(rng), calls, tasks, workers });
         for slot in 0..count {
             let worker = cluster.open_worker().await;
             cluster.workers.lock().unwrap().push(worker);
@@ -196,6 +199,7 @@ impl Cluster {
     }
 
     async fn intercept(self: Arc<Self>, process: Arc<Process>, call: StoreCall) -> StoreResult<()> {
+        assert!(self.calls.fetch_add(1, Relaxed) < MOST_CALLS, "the store is called without end");
         let writes = call.batch.as_ref().map_or(&[][..], |batch| &batch.writes);
         // A store never refuses a batch that it has applied.
         let is_first_try = call.batch.as_ref().is_some_and(|batch| {

@@ -96,6 +96,7 @@ impl Host for TestHost {
                 },
             );
         if let Some(tasks) = &mut *self.tasks.lock().unwrap() {
+            while tasks.try_join_next().is_some() {}
             tasks.spawn(scheduled);
         }
     }
