@@ -1,20 +1,21 @@
 //! Runs workloads through the public API, with default settings, and prints a JSON line for each.
 
 mod floor;
+mod place;
 mod sagas;
 mod scale;
 mod throughput;
 mod waking;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use place::Place;
 use serde_json::{Value, json};
 
 const USAGE: &str = "usage: sagaline-bench STORE WORKLOAD:CALLERS...
 
-STORE is a SQLite file. One that exists is used and kept; otherwise each workload gets a new one.
+STORE is a file's path or a postgres:// URL. Each workload gets a new file beside it, or a new schema, and removes it.
 
   seqN, longN   N steps in a row, under a caller's key
   fanN          N branches of one step, joined
@@ -23,16 +24,19 @@ STORE is a SQLite file. One that exists is used and kept; otherwise each workloa
   sleepN        N runs that sleep for a day: memory and idle CPU (on Linux)
   resumeN       N interrupted runs are resumed
   wakeN         a message to each of N parked runs, until its next step
+  hearN         the ends of N runs, until a caller on another engine has them
   cutlongN      longN is cut off in its last step and resumed, beside small runs; also cutfanN
   floor         the writes of seq3, with no engine
-  commitsN      N bare commits in a row
+  commitsN      N bare commits in a row, on SQLite
 
-Settings: SECS=5 per workload, ROUNDS=1 of the whole list, VALUE_BYTES=0 of padding a step, KEYS=ordered|random.";
+Settings: SECS=5 per workload, ROUNDS=1 of the whole list, VALUE_BYTES=0 of padding a step, KEYS=ordered|random,
+HISTORY=0 runs that are completed first.";
 
 pub struct Settings {
     pub span: Duration,
     pub value_bytes: usize,
     pub random_keys: bool,
+    pub history: usize,
 }
 
 fn main() -> Result<()> {
@@ -41,17 +45,22 @@ fn main() -> Result<()> {
     let settings = Settings {
         span: Duration::from_secs(setting("SECS", 5)?),
         value_bytes: setting("VALUE_BYTES", 0)? as usize,
+        history: setting("HISTORY", 0)? as usize,
         random_keys: std::env::var("KEYS").is_ok_and(|keys| keys == "random"),
     };
     for _ in 0..setting("ROUNDS", 1)? {
         for item in plan {
             let (workload, callers) = item.split_once(':').unwrap_or((item, "1"));
             let callers = callers.parse().ok().filter(|&callers| callers > 0).context(USAGE)?;
-            let (peer, figures) = measure(Path::new(store), workload, callers, &settings)?;
+            let (place, runtime) = (Place::new(store), tokio::runtime::Runtime::new()?);
+            let figures = runtime.block_on(measure(&place, workload, callers, &settings));
+            runtime.block_on(place.remove())?;
+            let is_floor = workload == "floor" || workload.starts_with("commits");
+            let (peer, figures, kind) = (if is_floor { "floor" } else { "sagaline" }, figures?, place.kind());
             let workload = if workload == "floor" { "seq3" } else { workload };
             let version = env!("CARGO_PKG_VERSION");
             let head = format!(
-                r#""peer":"{peer}","version":"{version}","store":"sqlite","workload":{},"callers":{callers}"#,
+                r#""peer":"{peer}","version":"{version}","store":"{kind}","workload":{},"callers":{callers}"#,
                 json!(workload)
             );
             println!("{{{head},{}", &figures.to_string()[1..]);
@@ -60,30 +69,21 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn measure(store: &Path, workload: &str, callers: usize, settings: &Settings) -> Result<(&'static str, Value)> {
+async fn measure(place: &Place, workload: &str, callers: usize, settings: &Settings) -> Result<Value> {
     let shape = workload.trim_end_matches(|c: char| c.is_ascii_digit());
     let size = || workload[shape.len()..].parse::<u64>().ok().filter(|&size| size > 0).context(USAGE);
-    if matches!(shape, "floor" | "commits") {
-        let file = Scratch(store.with_added_extension(format!("floor-{}", std::process::id())));
-        let figures = if shape == "floor" {
-            floor::seq3(&file.0, callers, settings.span)
-        } else {
-            floor::commits(&file.0, size()?, settings.span)
-        };
-        return Ok(("floor", figures?));
+    match (shape, place) {
+        ("floor", Place::File(file)) => floor::seq3(file, callers, settings.span).await,
+        ("floor", Place::Schema { url, schema }) => floor::seq3_on_postgres(url, schema, callers, settings.span).await,
+        ("commits", Place::File(file)) => floor::commits(file, size()?, settings.span).await,
+        ("sleep", _) => scale::sleepers(place, size()?).await,
+        ("resume", _) => scale::resume(place, size()?).await,
+        ("wake", _) => waking::by_message(place, size()?).await,
+        ("hear", _) => waking::on_another_worker(place, size()?).await,
+        ("cutlong", _) => waking::after_a_cut(place, sagas::Shape::Seq, size()?).await,
+        ("cutfan", _) => waking::after_a_cut(place, sagas::Shape::Fan, size()?).await,
+        _ => throughput::measure(place, sagas::Shape::named(shape).context(USAGE)?, size()?, callers, settings).await,
     }
-    let (_scratch, size) = ((!store.exists()).then(|| Scratch(store.to_owned())), size()?);
-    let figures = tokio::runtime::Runtime::new()?.block_on(async {
-        match shape {
-            "sleep" => scale::sleepers(store, size).await,
-            "resume" => scale::resume(store, size).await,
-            "wake" => waking::by_message(store, size).await,
-            "cutlong" => waking::after_a_cut(store, sagas::Shape::Seq, size).await,
-            "cutfan" => waking::after_a_cut(store, sagas::Shape::Fan, size).await,
-            _ => throughput::measure(store, sagas::Shape::named(shape).context(USAGE)?, size, callers, settings).await,
-        }
-    });
-    Ok(("sagaline", figures?))
 }
 
 fn setting(name: &str, default: u64) -> Result<u64> {
@@ -93,15 +93,4 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 
 pub fn rounded(number: f64) -> f64 {
     (number * 1e3).round() / 1e3
-}
-
-/// A database that we made, and remove again.
-struct Scratch(PathBuf);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        for suffix in ["", "-wal", "-shm"] {
-            let _ = std::fs::remove_file(format!("{}{suffix}", self.0.display()));
-        }
-    }
 }

@@ -1,20 +1,20 @@
 //! What a great many runs cost while they wait, and to resume.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use sagaline::{Engine, Filter, Saga, Status, Value as SagaValue};
 use serde_json::{Value, json};
 
+use crate::place::Place;
 use crate::rounded;
 use crate::sagas::{self, SEQ, SLEEP, Work};
 
 const IDLE: Duration = Duration::from_secs(10);
 const STARTS_PER_BATCH: u64 = 10_000;
 
-pub async fn sleepers(store: &Path, runs: u64) -> Result<Value> {
-    let engine = sagas::builder().open(store).await?;
+pub async fn sleepers(store: &Place, runs: u64) -> Result<Value> {
+    let engine = store.open(sagas::builder()).await?;
     let start = Instant::now();
     start_many(&engine, SLEEP, (), runs).await?;
     until_none(&engine, &[Status::Queued, Status::Running]).await?;
@@ -30,20 +30,20 @@ pub async fn sleepers(store: &Path, runs: u64) -> Result<Value> {
 }
 
 /// Each run is cut off in the second of its three steps.
-pub async fn resume(store: &Path, runs: u64) -> Result<Value> {
+pub async fn resume(store: &Place, runs: u64) -> Result<Value> {
     let hangs = async |mut cx: sagaline::Cx<()>, _: Work| {
         cx.step("s", |_| async { Ok(json!({ "i": 0 })) }).await?;
         cx.step("s", |_| std::future::pending()).await
     };
     let limits = sagaline::Limits { live_runs: runs as usize, ..Default::default() };
-    let first = Engine::builder(()).saga(SEQ, hangs).limits(limits).shutdown_grace(Duration::ZERO).open(store).await?;
+    let first = store.open(Engine::builder(()).saga(SEQ, hangs).limits(limits).shutdown_grace(Duration::ZERO)).await?;
     start_many(&first, SEQ, Work { steps: 3, value_bytes: 0 }, runs).await?;
     until_none(&first, &[Status::Queued]).await?;
     tokio::time::sleep(Duration::from_secs(2)).await;
     first.shutdown().await;
 
     let start = Instant::now();
-    let engine = sagas::builder().open(store).await?;
+    let engine = store.open(sagas::builder()).await?;
     until_none(&engine, &[Status::Queued, Status::Running]).await?;
     let per_s = runs as f64 / start.elapsed().as_secs_f64();
     let others = Status::ALL.into_iter().filter(|&status| status != Status::Completed).collect();

@@ -1,7 +1,6 @@
 //! Callers in a closed loop: each starts its next run when its last has ended.
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -10,6 +9,7 @@ use sagaline::Engine;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
+use crate::place::Place;
 use crate::sagas::{self, Shape, Work};
 use crate::scale::memory_mb;
 use crate::{Settings, rounded};
@@ -18,11 +18,17 @@ const WARM_UP: Duration = Duration::from_millis(500);
 
 static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 
-pub async fn measure(store: &Path, shape: Shape, steps: u64, callers: usize, settings: &Settings) -> Result<Value> {
+pub async fn measure(store: &Place, shape: Shape, steps: u64, callers: usize, settings: &Settings) -> Result<Value> {
     // Keys go on from the clock, so that none is met again in a store that is kept.
     NEXT_KEY.fetch_max(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64, Relaxed);
-    let engine = sagas::builder().open(store).await?;
+    let engine = store.open(sagas::builder()).await?;
     let (work, random_keys) = (Work { steps, value_bytes: settings.value_bytes }, settings.random_keys);
+    let mut history = 0;
+    while history < settings.history {
+        history += closed_loop(&engine, Shape::Seq, Work { steps: 3, value_bytes: 0 }, 1_024, WARM_UP, random_keys)
+            .await?
+            .len();
+    }
     closed_loop(&engine, Shape::Seq, Work { steps: 3, value_bytes: 0 }, 16, WARM_UP, random_keys).await?;
     let start = Instant::now();
     let times_ms = closed_loop(&engine, shape, work, callers, settings.span, random_keys).await?;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::join;
@@ -14,6 +14,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 use crate::host::Host;
 use crate::journal::Timestamp;
 use crate::store::{Batch, Departure, Reply, Store, StoreError, StoreResult, WorkerId, Write};
+use crate::store_clock::StoreClock;
 
 const BATCH_WRITES: usize = 4_096;
 const BATCH_BYTES: usize = 32 << 20;
@@ -43,7 +44,10 @@ impl From<Unwritten> for StoreError {
 }
 
 pub(crate) struct Committer {
+    pub clock: Arc<StoreClock>,
+    /// The worker's own clock, which the store's does not move.
     host: Arc<dyn Host>,
+    sagas: Arc<[String]>,
     store: Arc<dyn Store>,
     pub lease: Duration,
     /// `None` once it is closed.
@@ -51,7 +55,8 @@ pub(crate) struct Committer {
     arrived: Notify,
     room: Arc<Semaphore>,
     worker: AtomicI64,
-    lease_until: AtomicI64,
+    /// By both clocks: the time of day may be set back, and the other may stand still while the machine sleeps.
+    lease_until: Mutex<(Timestamp, Instant)>,
     /// Since when the lease has been renewed on time.
     steady_since: AtomicI64,
     /// Told when the worker has had to register anew.
@@ -92,10 +97,20 @@ impl Desk {
 }
 
 impl Committer {
-    pub async fn register(host: Arc<dyn Host>, store: Arc<dyn Store>, lease: Duration) -> StoreResult<Self> {
+    pub async fn register(
+        host: Arc<dyn Host>,
+        store: Arc<dyn Store>,
+        lease: Duration,
+        sagas: Arc<[String]>,
+    ) -> StoreResult<Self> {
+        let clock = StoreClock::new(host.clone());
+        clock.set_by(&*store).await?;
         let (worker, now) = (new_worker_id(&*host), Timestamp::from(host.now()).millis());
-        store.register(worker, lease).await?;
+        store.register(worker, lease, sagas.clone()).await?;
         Ok(Self {
+            lease_until: Mutex::new((now.into(), host.instant())),
+            clock,
+            sagas,
             host,
             store,
             lease,
@@ -103,7 +118,6 @@ impl Committer {
             arrived: Notify::new(),
             room: Arc::new(Semaphore::new(CALLER_WRITES)),
             worker: worker.into(),
-            lease_until: now.into(),
             steady_since: now.into(),
             replaced: Notify::new(),
         })
@@ -114,7 +128,8 @@ impl Committer {
     }
 
     pub fn lease_left(&self) -> Duration {
-        Timestamp::from(self.lease_until.load(SeqCst)).since(self.host.now().into())
+        let (time, instant) = *self.lease_until.lock();
+        time.since(self.host.now().into()).min(instant.saturating_duration_since(self.host.instant()))
     }
 
     /// Whether others have had time to renew their leases since any trouble that held up ours.
@@ -201,8 +216,9 @@ impl Committer {
         }
         // Those with no write come last, so that the others pair off with the writes and the replies.
         tickets.append(&mut renewals);
-        let batch = Arc::new(Batch { worker, number: desk.last_batch + 1, lease: self.lease, writes });
-        let sent_at = self.host.now().into();
+        let batch =
+            Arc::new(Batch { worker, number: desk.last_batch + 1, lease: self.lease, at: self.clock.now(), writes });
+        let sent_at = (self.host.now(), self.host.instant());
         // The store gets to work on this batch before we wake those who waited for the last.
         let answering = async { desk.answer() };
         match join(self.persist(|| self.store.commit(batch.clone())), answering).await.0 {
@@ -236,21 +252,23 @@ impl Committer {
         }
     }
 
-    fn note_renewal(&self, sent_at: Timestamp) {
+    fn note_renewal(&self, (time, instant): (SystemTime, Instant)) {
         if self.lease_left() < self.lease / 2 {
             self.steady_since.store(Timestamp::from(self.host.now()).millis(), SeqCst);
         }
-        self.lease_until.store(Timestamp::deadline(sent_at.into(), self.lease).millis(), SeqCst);
+        *self.lease_until.lock() = ((time + self.lease).into(), instant + self.lease);
     }
 
     async fn register_anew(&self) {
         tracing::warn!("this worker lost its lease; it lets go of its runs and registers anew");
         let worker = new_worker_id(&*self.host);
         let old = self.worker.swap(worker, SeqCst);
-        self.lease_until.store(0, SeqCst);
+        self.lease_until.lock().0 = 0.into();
         self.replaced.notify_one();
         let _ = self.persist(|| self.store.remove(old, Departure::Left)).await;
-        while let Err(StoreError::Refused(_)) = self.persist(|| self.store.register(worker, self.lease)).await {
+        while let Err(StoreError::Refused(_)) =
+            self.persist(|| self.store.register(worker, self.lease, self.sagas.clone())).await
+        {
             self.host.sleep(LONGEST_PAUSE).await;
         }
     }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use crate::client::{CallError, CallErrorKind, Client};
 use crate::committer::Committer;
 use crate::host::{Host, Tokio};
+use crate::journal::Status;
 use crate::limits::Limits;
 use crate::run::{Env, Probe};
 use crate::saga::{Cx, Registry, Result, Retry, Saga, Value};
 use crate::store::{Sqlite, SqliteOptions, Store, Write};
-use crate::worker::Worker;
+use crate::worker::{Chores, Worker};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_secs(86_400);
@@ -34,6 +35,7 @@ impl Engine {
             grace: Duration::from_secs(10),
             executes: true,
             probe: None,
+            chores: Chores::default(),
         }
     }
 
@@ -75,6 +77,7 @@ pub struct Builder<A> {
     lease: Duration,
     grace: Duration,
     executes: bool,
+    chores: Chores,
     pub(crate) probe: Option<Arc<dyn Probe>>,
 }
 
@@ -82,7 +85,7 @@ pub struct Builder<A> {
 impl<A> Clone for Builder<A> {
     fn clone(&self) -> Self {
         let (app, sagas, host, probe) = (self.app.clone(), self.sagas.clone(), self.host.clone(), self.probe.clone());
-        Self { app, sagas, host, probe, ..*self }
+        Self { app, sagas, host, probe, chores: self.chores.clone(), ..*self }
     }
 }
 
@@ -126,6 +129,27 @@ impl<A: Send + Sync + 'static> Builder<A> {
         Self { grace, ..self }
     }
 
+    /// Deletes runs with this ending once they have been over for `period`, which also frees their keys. By default
+    /// all are kept. Failed runs stay until they are repaired or dismissed, and children until their parents end.
+    pub fn retain(mut self, ending: Status, period: Duration) -> Self {
+        self.chores.retention.retain(|(other, _)| *other != ending);
+        self.chores.retention.push((ending, period));
+        self
+    }
+
+    /// Starts one run of a registered saga at each instant of the schedule, however many workers have it. `input` is
+    /// given the instant.
+    #[cfg(feature = "cron")]
+    pub fn schedule<I: Value, O: Value>(
+        mut self,
+        schedule: crate::Schedule,
+        saga: Saga<I, O>,
+        input: impl Fn(std::time::SystemTime) -> I + Send + Sync + 'static,
+    ) -> Self {
+        self.chores.schedules.push(schedule.of(saga, input));
+        self
+    }
+
     /// Makes an engine that executes nothing. Its sagas serve only to check inputs, and `run` queues the run and
     /// waits for another worker.
     pub fn client_only(self) -> Self {
@@ -137,10 +161,16 @@ impl<A: Send + Sync + 'static> Builder<A> {
         Self { host, ..self }
     }
 
-    /// Opens a SQLite file, or `:memory:`. This creates and migrates it as needed, resumes unfinished runs, and
+    /// Opens a SQLite file, `:memory:` or, with the feature `postgres`, a `postgres://` URL. This creates and migrates it as needed, resumes unfinished runs, and
     /// gives stuck ones another try with this code.
     pub async fn open(self, location: impl AsRef<Path>) -> Result<Engine, CallError> {
         self.check()?;
+        if let Some(_url) = location.as_ref().to_str().map(str::trim).filter(|url| is_postgres(url)) {
+            #[cfg(feature = "postgres")]
+            return self.open_store(crate::store::Postgres::connect(_url, Default::default()).await?).await;
+            #[cfg(not(feature = "postgres"))]
+            return Err(CallError::invalid("a PostgreSQL URL needs Sagaline's feature `postgres`".into()));
+        }
         let store =
             Sqlite::open(location, SqliteOptions { host: self.host.clone(), ..SqliteOptions::default() }).await?;
         self.open_store(store).await
@@ -149,12 +179,14 @@ impl<A: Send + Sync + 'static> Builder<A> {
     /// Like [`open`](Self::open), on a store that is open already.
     pub async fn open_store(self, store: impl Store) -> Result<Engine, CallError> {
         self.check()?;
-        let Self { sagas, limits, host, lease, grace, executes, probe, .. } = self;
+        let Self { sagas, limits, host, lease, grace, executes, probe, chores, .. } = self;
         let store: Arc<dyn Store> = Arc::new(store);
-        let committer = Committer::register(host.clone(), store.clone(), lease).await?;
-        let serves = if executes { sagas.names() } else { Vec::new() };
+        let (serves, chores): (Arc<[String]>, _) =
+            if executes { (sagas.names().into(), chores) } else { Default::default() };
+        let committer = Committer::register(host, store.clone(), lease, serves.clone()).await?;
+        let host = committer.clock.clone();
         let env = Env { host, store, committer, limits, sagas, probe, stage: 0.into(), worker: Weak::new() };
-        let worker = Worker::start(env, serves, grace);
+        let worker = Worker::start(env, serves, chores, grace);
         let client = Client::new(worker.clone());
         client.write(Write::RetryStuck { sagas: worker.sagas(), of_the_departed: false }).await?;
         worker.due.by(worker.env.now());
@@ -170,6 +202,10 @@ impl<A: Send + Sync + 'static> Builder<A> {
         } else if self.limits.live_runs == 0 {
             return Err(invalid("the limit `live_runs` must be at least 1".to_owned()));
         }
-        self.sagas.names().iter().try_for_each(|name| self.limits.check_name("saga name", name)).map_err(invalid)
+        self.sagas.check(&self.limits).and_then(|()| self.chores.check(&self.sagas, &self.limits)).map_err(invalid)
     }
+}
+
+fn is_postgres(location: &str) -> bool {
+    location.split_once("://").is_some_and(|(scheme, _)| ["postgres", "postgresql"].contains(&scheme))
 }

@@ -1,5 +1,5 @@
 use std::pin::Pin;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 /// A future that a [`Host`] is given or gives.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -9,6 +9,11 @@ pub trait Host: Send + Sync + 'static {
     /// The time of day.
     fn now(&self) -> SystemTime {
         SystemTime::now()
+    }
+
+    /// A clock that nobody can set.
+    fn instant(&self) -> Instant {
+        tokio::time::Instant::now().into_std()
     }
 
     /// Ends after `duration`.

@@ -10,12 +10,13 @@ mod limits;
 mod run;
 mod saga;
 pub mod store;
+mod store_clock;
 pub mod testing;
 mod worker;
 
 pub use client::{
-    AskCall, CallError, CallErrorKind, Client, ForkSummary, Happened, RoundHandle, RunCall, RunHandle, SendCall,
-    StartCall, Trail, TrailEntry,
+    AskCall, CallError, CallErrorKind, Client, ForkSummary, Happened, PublishCall, RoundHandle, RunCall, RunHandle,
+    SendCall, StartCall, Submitted, Trail, TrailEntry,
 };
 pub use engine::{Builder, Engine};
 pub use host::{Host, Task};
@@ -23,12 +24,19 @@ pub use journal::{
     Ending, Failure, FailureKind, Invalid, Join, Json, Leftover, Message, Outcome, RunId, Status, Unread,
 };
 pub use limits::Limits;
+pub use rusqlite;
+#[cfg(feature = "postgres")]
+pub use saga::PgTransaction;
 pub use saga::{
     Action, Asked, Attempt, Branch, ByName, Channel, Child, Cx, Error, Fork, List, OpenFork, Race, Recv, Report,
     Request, Result, Retry, Round, Saga, Select, State, Step, Value,
 };
+#[cfg(feature = "postgres")]
+pub use sqlx;
 pub use store::{Cursor, Event, Filter, Page, Resolution, RunInfo};
 pub use uuid::Uuid;
+#[cfg(feature = "cron")]
+pub use worker::{CatchUp, Schedule};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/sagas.md")]
@@ -36,4 +44,7 @@ pub use uuid::Uuid;
 #[doc = include_str!("../docs/messages.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/transactions.md")]
+#[doc = include_str!("../docs/flow.md")]
+#[doc = include_str!("../docs/deploying.md")]
 struct CodeInTheDocs;

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
+use super::submit::{Entry, Options, Submit, Verb, in_transaction};
 use super::{CallError, Client, RunHandle};
 use crate::journal::{Address, Json, Kind, Letter, Message, RunId};
 use crate::run::Signal;
@@ -91,6 +92,25 @@ impl SendCall {
     /// Drops the message unless the run is waiting for one on this channel. The sender is not told which happened.
     pub fn if_waiting(self) -> Self {
         Self { draft: Draft(self.draft.0.map(|letter| Letter { if_waiting: true, ..letter })), ..self }
+    }
+
+    in_transaction!();
+}
+
+impl Submit for SendCall {
+    fn into_entry(self) -> Result<(Client, Entry), CallError> {
+        let Letter { to, value, if_waiting, .. } = self.draft.0?;
+        let (name, channel_key) = match to {
+            Address::Keyed(name, key) => (name.to_string(), Some(key.to_string())),
+            plain => (plain.to_string(), None),
+        };
+        let limits = &self.run.client.worker().env.limits;
+        self.id.iter().try_for_each(|id| limits.check_name("message id", id)).map_err(CallError::invalid)?;
+        let options = Options { channel_key, message_id: self.id, if_waiting, ..Options::default() };
+        Ok((
+            self.run.client,
+            Entry { run: Some(self.run.id), name: Some(name), options, ..Entry::new(Verb::Send, value) },
+        ))
     }
 }
 

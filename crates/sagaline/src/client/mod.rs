@@ -3,11 +3,14 @@
 mod error;
 mod export;
 mod handle;
+mod inbox;
 mod messages;
 mod operate;
+mod publish;
 mod published;
 mod round;
 mod start;
+mod submit;
 mod trail;
 
 use std::collections::BTreeMap;
@@ -19,13 +22,15 @@ pub use error::{CallError, CallErrorKind};
 pub(crate) use export::Exported;
 pub use handle::RunHandle;
 pub use messages::{AskCall, SendCall};
+pub use publish::PublishCall;
 pub use round::RoundHandle;
 pub use start::{RunCall, StartCall};
+pub use submit::Submitted;
 pub use trail::{ForkSummary, Happened, Trail, TrailEntry};
 
 use crate::journal::{Json, Plain, RunId};
 use crate::saga::{Saga, Value};
-use crate::store::{DEFAULT_TENANT, Filter, Page, Reply, RunInfo, Write};
+use crate::store::{DEFAULT_TENANT, Filter, Guard, Page, Reply, RunInfo, Write};
 use crate::worker::Worker;
 use start::Request;
 
@@ -50,6 +55,8 @@ struct Caller {
     tenant: Option<String>,
     actor: Option<String>,
     metadata: BTreeMap<String, String>,
+    /// For a call that the engine makes on behalf of a submission or a schedule.
+    guard: Option<Guard>,
 }
 
 /// The worker's own tasks do not hold this, so it ends with the user's last handle.
@@ -68,6 +75,10 @@ impl Client {
 
     pub(crate) fn inside(worker: Arc<Worker>, tenant: String) -> Self {
         Self { worker, _lifeline: None, caller: Arc::new(Caller { tenant: Some(tenant), ..Caller::default() }) }
+    }
+
+    pub(crate) fn guarded_by(&self, guard: Guard) -> Self {
+        self.with(|caller| caller.guard = Some(guard))
     }
 
     pub(crate) fn worker(&self) -> &Arc<Worker> {
@@ -123,17 +134,21 @@ impl Client {
     /// The handle of the run that holds this key or, if none does, of the last that did. An engine looks in the
     /// tenant `default`, and a scoped client in its own.
     pub async fn by_key<I, O>(&self, saga: Saga<I, O>, key: impl Into<String>) -> Result<RunHandle<O>, CallError> {
-        let (saga, key) = (saga.name(), key.into());
+        Ok(RunHandle::new(self.clone(), self.find_by_key(saga.name(), key.into()).await?))
+    }
+
+    async fn find_by_key(&self, saga: &str, key: String) -> Result<RunId, CallError> {
         let tenant = self.caller.tenant.as_deref().unwrap_or(DEFAULT_TENANT);
         self.worker().env.limits.check_name("key", &key).map_err(CallError::invalid)?;
         let (name, wanted) = (Some(saga.to_owned()), Some(key.clone()));
         let filter = Filter { saga: name, tenant: Some(tenant.to_owned()), key: wanted, limit: 1, ..Filter::default() };
         // No run can take a key while another holds it, so the holder is the newest.
         let newest = self.list(filter).await?.runs.pop().ok_or_else(|| {
-            let problem = format!("no run of `{saga}` in tenant `{}` has the key `{}`", Plain(tenant), Plain(&key));
+            let problem =
+                format!("no run of `{}` in tenant `{}` has the key `{}`", Plain(saga), Plain(tenant), Plain(&key));
             CallError::new(CallErrorKind::NotFound, problem)
         })?;
-        Ok(RunHandle::new(self.clone(), newest.id))
+        Ok(newest.id)
     }
 
     /// One page of the runs that match, newest first.
@@ -167,6 +182,10 @@ impl Client {
     }
 
     pub(crate) async fn write(&self, write: Write) -> Result<Reply, CallError> {
+        let write = match &self.caller.guard {
+            Some(guard) => Write::Guarded(guard.clone(), Some(Box::new(write))),
+            None => write,
+        };
         Ok(self.worker().env.committer.write(write).await?)
     }
 }

@@ -62,13 +62,20 @@ impl<O> RunHandle<O> {
         let env = &self.client.worker().env;
         let input = env.input_of(self.id).await?;
         let admitted = match env.sagas.admit_text(&info.saga, input.text(), &env.limits) {
-            Err(Rejected::Unknown) => Ok(Admitted { input, derived_key: None }),
+            Err(Rejected::Unknown) => Ok(Admitted { input, derived_key: None, flow_key: None }),
             checked => checked,
         };
         let mut request = Request::new(&self.client, &info.saga, admitted);
         let actor = request.about.actor.take().or(info.actor.clone());
         let key = info.key.clone().filter(|_| info.status != Status::Completed);
-        request.about = NewRun { key, actor, rerun_of: Some(self.id), parent: None, ..info.into() };
+        request.about = NewRun {
+            key,
+            actor,
+            flow_key: request.about.flow_key.take(),
+            rerun_of: Some(self.id),
+            parent: None,
+            ..info.into()
+        };
         StartCall::new(request).await
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::BoxFuture;
 
 use super::messages::Draft;
+use super::submit::{Entry, Options, Submit, Verb, in_transaction};
 use super::{CallError, CallErrorKind, Client, RunHandle};
 use crate::committer::Unwritten;
 use crate::journal::{Json, Plain, Record, RunId, Status, Timestamp};
@@ -55,6 +56,12 @@ macro_rules! request_setters {
         /// Who asked for the run.
         pub fn actor(mut self, actor: impl Into<String>) -> Self {
             self.request.about.actor = Some(actor.into());
+            self
+        }
+
+        /// Among a tenant's runs that wait for a worker, higher ones go first. It is 0 by default.
+        pub fn priority(mut self, priority: i32) -> Self {
+            self.request.about.priority = priority;
             self
         }
 
@@ -126,6 +133,25 @@ impl<O> StartCall<O> {
     }
 }
 
+impl<O> Submit for StartCall<O> {
+    fn into_entry(self) -> Result<(Client, Entry), CallError> {
+        if self.message.is_some() {
+            return Err(CallError::invalid(
+                "in a transaction, a start cannot carry a message; send it by the run's key".into(),
+            ));
+        }
+        let Checked { client, about, input, .. } = self.request.check()?;
+        let NewRun { saga, tenant, key, actor, metadata, priority, .. } = Arc::unwrap_or_clone(about);
+        let not_before = self.not_before.map(|time| Timestamp::deadline(time, Duration::ZERO));
+        let options = Options { actor, metadata, priority, not_before, ..Options::default() };
+        Ok((client, Entry { tenant, saga: Some(saga), key, options, ..Entry::new(Verb::Start, input) }))
+    }
+}
+
+impl<O> StartCall<O> {
+    in_transaction!();
+}
+
 impl<O: Value> IntoFuture for StartCall<O> {
     type Output = Result<RunHandle<O>, CallError>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
@@ -143,14 +169,14 @@ impl<O: Value> IntoFuture for StartCall<O> {
 
 impl Request {
     pub fn new(client: &Client, saga: &str, admitted: Result<Admitted, Rejected>) -> Self {
-        let (input, key) = match admitted {
-            Ok(Admitted { input, derived_key }) => (Ok(input), derived_key),
-            Err(rejected) => (Err(rejected), None),
+        let (input, key, flow_key) = match admitted {
+            Ok(Admitted { input, derived_key, flow_key }) => (Ok(input), derived_key, flow_key),
+            Err(rejected) => (Err(rejected), None, None),
         };
         let caller = &client.caller;
         let tenant = caller.tenant.as_deref().unwrap_or(DEFAULT_TENANT).to_owned();
         let (actor, metadata) = (caller.actor.clone(), caller.metadata.clone());
-        let about = NewRun { saga: saga.to_owned(), tenant, key, actor, metadata, rerun_of: None, parent: None };
+        let about = NewRun { saga: saga.to_owned(), tenant, key, actor, metadata, flow_key, ..NewRun::default() };
         Self { client: client.clone(), about, input }
     }
 
@@ -208,7 +234,8 @@ impl Checked {
         let worker = self.client.worker();
         if !worker.env.sagas.knows(&self.about.saga) {
             return Err(rejection(&self.client, &self.about.saga, Rejected::Unknown));
-        } else if !worker.serves(&self.about.saga) {
+        } else if !worker.serves(&self.about.saga) || worker.env.sagas.flow(&self.about.saga).is_bounded() {
+            // Bounds are kept where runs are claimed.
             return Box::pin(self.queue(None, None)).await;
         }
         let slot = worker.slot().await.ok_or_else(CallError::shut_down)?;

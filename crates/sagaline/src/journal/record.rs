@@ -61,6 +61,9 @@ pub(crate) enum Record {
         entry: EntryId,
         failure: Failure,
         retry_at: Option<Timestamp>,
+        /// It has learned that no earlier attempt had its effect either.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ends_doubt: bool,
     },
     /// A deploy gave a recorded step an undo that it did not have.
     UndosAdded {

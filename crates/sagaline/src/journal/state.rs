@@ -108,7 +108,11 @@ impl State {
             Record::Failed { entry, failure } => self.settle(entry, Settled::Failed(Box::new(failure)))?,
             Record::Dropped { entry, failure } => self.settle(entry, Settled::Dropped(Box::new(failure)))?,
             Record::AttemptStarted { entry } => self.step(entry)?.effect.start()?,
-            Record::AttemptFailed { entry, failure, retry_at } => self.step(entry)?.effect.fail(failure, retry_at)?,
+            Record::AttemptFailed { entry, failure, retry_at, ends_doubt } => {
+                let effect = &mut self.step(entry)?.effect;
+                effect.in_doubt &= !ends_doubt;
+                effect.fail(failure, retry_at)?;
+            }
             Record::UndosAdded { entry, undos } => self.step(entry)?.undos = undos,
             Record::UndoStarted { entry } => self.step(entry)?.undo.start()?,
             Record::UndoFailed { entry, failure, retry_at } => self.step(entry)?.undo.fail(failure, retry_at)?,

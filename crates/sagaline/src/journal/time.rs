@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// Whole milliseconds since 1970. It saturates, so that no duration or stored number can cause a panic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "i64")]
-pub(crate) struct Timestamp(i64);
+pub struct Timestamp(i64);
 
 impl Timestamp {
     /// The start of the year 9999.

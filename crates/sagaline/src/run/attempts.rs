@@ -203,6 +203,7 @@ impl Run {
     }
 
     fn fail(&self, entry: EntryId, role: &Role, error: Error, retry: &Retry) {
+        let ends_doubt = error.is_certain();
         let (failure, retry_after) = error.into_recorded(self.env.limits.value_bytes);
         let mut failure = failure.not_as_a_stop();
         let core = &mut *self.core.lock();
@@ -215,7 +216,7 @@ impl Run {
             .map(|backoff| Timestamp::deadline(self.env.host.now(), retry_after.unwrap_or(backoff)));
         tracing::debug!(role = role.word(), kind = ?failure.kind, will_retry = retry_at.is_some(), "an attempt failed");
         if role.is_effect() {
-            return core.record(Record::AttemptFailed { entry, failure, retry_at });
+            return core.record(Record::AttemptFailed { entry, failure, retry_at, ends_doubt });
         }
         let cause = Failure::permanent(format_args!("the undo of {} failed", core.state.describe(entry)));
         core.record(Record::UndoFailed { entry, failure, retry_at });

@@ -65,10 +65,16 @@ impl Run {
         if let Some(&child) = self.core.lock().state.children.get(&entry) {
             return Ok(child);
         }
-        let Admitted { input, derived_key: key } = admitted;
+        let Admitted { input, derived_key: key, flow_key } = admitted;
         let (id, now) = (self.id.child(self.key(entry, &Role::Effect)), self.env.now());
-        let about =
-            NewRun { saga: saga.to_owned(), key, rerun_of: None, parent: Some(self.id), ..(*self.about).clone() };
+        let about = NewRun {
+            saga: saga.to_owned(),
+            key,
+            flow_key,
+            rerun_of: None,
+            parent: Some(self.id),
+            ..(*self.about).clone()
+        };
         let opened = Record::Opened { input: input.clone(), awaited_by: (!detached).then_some(entry) };
         let _in_flight = Counted::attempt(self);
         let child = match self

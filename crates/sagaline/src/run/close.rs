@@ -42,7 +42,8 @@ impl Run {
         for (position, emitted) in core.state.events_to_publish() {
             index = if previous.replace(position) == Some(position) { index + 1 } else { 0 };
             let id = format!("{}-{position}-{index}", self.id);
-            events.push(Event { id, event_type: emitted.event_type.to_string(), payload: emitted.payload.clone() });
+            let (tenant, event_type) = (self.about.tenant.clone(), emitted.event_type.to_string());
+            events.push(Event { id, tenant, event_type, payload: emitted.payload.clone() });
         }
         if core.state.ending.is_some() {
             let change = Change::EndRepair { repaired: core.state.standing().is_empty() };
@@ -54,7 +55,12 @@ impl Run {
         let payload =
             Lifecycle { run: self.id, saga, status, key, cause: ending.cause.as_ref(), standing: &ending.standing };
         let event_type = [LIFECYCLE_PREFIX, "run.", status.as_str()].concat();
-        events.push(Event { id: format!("{}-end", self.id), event_type, payload: Json::of(&payload) });
+        events.push(Event {
+            id: format!("{}-end", self.id),
+            tenant: self.about.tenant.clone(),
+            event_type,
+            payload: Json::of(&payload),
+        });
         let signals = self.last_signals(core, &ending);
         Close {
             record: Record::Closed(ending.clone()),

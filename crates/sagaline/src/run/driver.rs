@@ -245,7 +245,7 @@ impl Driver {
         if is_idle && core.is_replaying() && stage == Stage::Open {
             core.mismatch("the code waits for something that the run recorded in another order");
         }
-        let idle = self.parking.consider(core, &self.run.env, is_idle && self.output.is_none() && stage == Stage::Open);
+        let idle = self.parking.consider(core, &self.run, is_idle && self.output.is_none() && stage == Stage::Open);
         if idle == Idle::ForEver {
             core.stick("its branches wait for each other's locks; deploy code that takes locks in one order".into());
         }

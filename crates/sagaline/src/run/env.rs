@@ -41,6 +41,11 @@ impl Env {
         self.worker.upgrade()
     }
 
+    /// The store, if it is an `S`.
+    pub fn database<S: 'static>(&self) -> Option<S> {
+        self.store.database()?.downcast().ok().map(|store| *store)
+    }
+
     /// Lets a run hear soon of a signal that was stored for it.
     pub fn signalled(&self, run: RunId) {
         if let Some(worker) = self.worker() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Env;
+use super::Run;
 use super::core::Core;
 use crate::journal::{Position, Timestamp};
 
@@ -29,7 +29,8 @@ pub(super) struct Parking {
 }
 
 impl Parking {
-    pub fn consider(&mut self, core: &Core, env: &Env, is_idle: bool) -> Idle {
+    pub fn consider(&mut self, core: &Core, run: &Run, is_idle: bool) -> Idle {
+        let env = &run.env;
         let lingering = self.lingering.take().filter(|(len, _)| *len == core.state.len);
         if !is_idle {
             return Idle::Stay;
@@ -40,7 +41,11 @@ impl Parking {
         let is_near = until.is_some_and(|until| until.since(now) <= NEAR + worth);
         // The store may think a near timer due already, and hand the run straight back.
         let would_bounce = is_near && core.state.len == core.resumed_at;
-        if core.listeners > 0 && !would_bounce && env.worker().is_some_and(|worker| worker.is_short_of_slots()) {
+        let is_in_the_way = || {
+            env.sagas.flow(&run.about.saga).bounds_concurrency()
+                || env.worker().is_some_and(|worker| worker.is_short_of_slots())
+        };
+        if core.listeners > 0 && !would_bounce && is_in_the_way() {
             // Those that wait for its slot may be its own children.
             Idle::Park(until)
         } else if is_near {

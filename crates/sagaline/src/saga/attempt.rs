@@ -23,6 +23,7 @@ struct Inner {
     role: Role,
     number: u32,
     key: OnceLock<String>,
+    had_transaction: OnceLock<()>,
     /// The events and their bytes so far, until the attempt is over.
     events: Mutex<Option<(Vec<Emitted>, usize)>>,
 }
@@ -30,19 +31,45 @@ struct Inner {
 impl Attempt {
     pub(crate) fn in_run(run: Arc<Run>, entry: EntryId, role: Role, number: u32) -> Self {
         let events = Mutex::new(Some((Vec::new(), 0)));
-        Self(Arc::new(Inner { run_id: run.id, run: Some(run), entry, role, number, key: OnceLock::new(), events }))
+        Self(Arc::new(Inner {
+            run_id: run.id,
+            run: Some(run),
+            entry,
+            role,
+            number,
+            key: OnceLock::new(),
+            had_transaction: OnceLock::new(),
+            events,
+        }))
     }
 
     pub(crate) fn outside_a_run() -> Self {
         let run_id = RunId::new(Tokio.now().into(), Tokio.random());
         let (key, events) = (OnceLock::new(), Mutex::new(None));
-        Self(Arc::new(Inner { run: None, run_id, entry: 0, role: Role::Effect, number: 1, key, events }))
+        Self(Arc::new(Inner {
+            run: None,
+            run_id,
+            entry: 0,
+            role: Role::Effect,
+            number: 1,
+            key,
+            had_transaction: OnceLock::new(),
+            events,
+        }))
     }
 
     /// The same attempt, with events of its own.
     pub(crate) fn twin(&self) -> Self {
         let Inner { run, entry, role, number, .. } = &*self.0;
         run.clone().map_or_else(|| self.clone(), |run| Self::in_run(run, *entry, role.clone(), *number))
+    }
+
+    pub(super) fn run(&self) -> Option<&Run> {
+        self.0.run.as_deref()
+    }
+
+    pub(super) fn is_first_transaction(&self) -> bool {
+        self.0.had_transaction.set(()).is_ok()
     }
 
     pub(crate) fn finish(&self) -> Vec<Emitted> {
@@ -128,7 +155,7 @@ impl Attempt {
     }
 }
 
-pub(super) fn event_payload(event_type: &str, payload: &impl Serialize, limits: &Limits) -> Result<Json, String> {
+pub(crate) fn event_payload(event_type: &str, payload: &impl Serialize, limits: &Limits) -> Result<Json, String> {
     limits.check_name("event type", event_type)?;
     if event_type.starts_with(LIFECYCLE_PREFIX) {
         return Err(format!("event types that start with `{LIFECYCLE_PREFIX}` are the engine's own"));

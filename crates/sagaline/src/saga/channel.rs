@@ -29,10 +29,16 @@ impl<T> Channel<T> {
     }
 
     pub(crate) fn address(&self, limits: &Limits) -> Result<Address, String> {
-        limits.check_name("channel name", self.name)?;
-        match &self.key {
-            None => Ok(Address::Channel(self.name.into())),
-            Some(key) => limits.check_name("channel key", key).map(|()| Address::Keyed(self.name.into(), key.clone())),
+        Address::checked(self.name, self.key.clone(), limits)
+    }
+}
+
+impl Address {
+    pub(crate) fn checked(name: &str, key: Option<Name>, limits: &Limits) -> Result<Self, String> {
+        limits.check_name("channel name", name)?;
+        match key {
+            None => Ok(Self::Channel(name.into())),
+            Some(key) => limits.check_name("channel key", &key).map(|()| Self::Keyed(name.into(), key)),
         }
     }
 }

@@ -1,8 +1,11 @@
+use std::time::Duration;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Retries, Retry};
 use crate::journal::Invalid;
+use crate::store::Flow;
 
 /// What can be an input or an output: any owned type that serde can turn into JSON and back.
 pub trait Value: Serialize + DeserializeOwned + Send + 'static {}
@@ -27,12 +30,22 @@ pub struct Saga<I, O> {
     pub(crate) check_input: Option<Check<I>>,
     pub(crate) check_output: Option<Check<O>>,
     pub(crate) retries: Retries,
+    pub(crate) flow: Flow,
+    pub(crate) flow_key: Option<fn(&I) -> String>,
 }
 
 impl<I, O> Saga<I, O> {
     /// Runs are stored under `name`, so it must outlast refactorings.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, key_from: None, check_input: None, check_output: None, retries: Retries::NONE }
+        Self {
+            name,
+            key_from: None,
+            check_input: None,
+            check_output: None,
+            retries: Retries::NONE,
+            flow: Flow::FREE,
+            flow_key: None,
+        }
     }
 
     /// The saga's name.
@@ -56,6 +69,34 @@ impl<I, O> Saga<I, O> {
     #[must_use]
     pub const fn check_output(self, check: Check<O>) -> Self {
         Self { check_output: Some(check), ..self }
+    }
+
+    /// No more than this many of its runs are running at once, across all workers. Parked runs do not count.
+    #[must_use]
+    pub const fn concurrency(mut self, runs: u32) -> Self {
+        self.flow.in_all = Some(runs);
+        self
+    }
+
+    /// Like [`concurrency`](Self::concurrency), for each tenant.
+    #[must_use]
+    pub const fn concurrency_per_tenant(mut self, runs: u32) -> Self {
+        self.flow.per_tenant = Some(runs);
+        self
+    }
+
+    /// Like [`concurrency`](Self::concurrency), for each value that `key` takes from the inputs of one tenant.
+    #[must_use]
+    pub const fn concurrency_per_key(mut self, runs: u32, key: fn(&I) -> String) -> Self {
+        (self.flow.per_key, self.flow_key) = (Some(runs), Some(key));
+        self
+    }
+
+    /// No more than `starts` of its runs begin in any `period`, across all workers. They are spread evenly over it.
+    #[must_use]
+    pub const fn rate(mut self, starts: u32, period: Duration) -> Self {
+        self.flow.starts = Some((starts, period));
+        self
     }
 
     /// The policy of those of its steps that declare none.

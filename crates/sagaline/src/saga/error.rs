@@ -34,6 +34,8 @@ struct Inner {
     retry_after: Option<Duration>,
     /// It comes from a call to an engine that is shutting down.
     by_shutdown: bool,
+    /// It is known that no attempt so far has had its effect.
+    is_certain: bool,
 }
 
 impl Error {
@@ -50,7 +52,7 @@ impl Error {
     /// Says that the effect may have happened. The step is in doubt until an attempt succeeds.
     #[must_use]
     pub fn unsure(mut self) -> Self {
-        self.0.failure.unsure = true;
+        (self.0.failure.unsure, self.0.is_certain) = (true, false);
         self
     }
 
@@ -72,7 +74,16 @@ impl Error {
     }
 
     pub(crate) fn of(failure: Failure) -> Self {
-        Self(Box::new(Inner { failure, retry_after: None, by_shutdown: false }))
+        Self(Box::new(Inner { failure, retry_after: None, by_shutdown: false, is_certain: false }))
+    }
+
+    pub(crate) fn certain(mut self) -> Self {
+        (self.0.failure.unsure, self.0.is_certain) = (false, true);
+        self
+    }
+
+    pub(crate) fn is_certain(&self) -> bool {
+        self.0.is_certain
     }
 
     pub(crate) fn is_by_shutdown(&self) -> bool {

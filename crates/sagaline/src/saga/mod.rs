@@ -17,9 +17,11 @@ mod round;
 mod shape;
 mod step;
 mod tell;
+mod transactional;
 
 pub use action::Action;
 pub use attempt::Attempt;
+pub(crate) use attempt::event_payload;
 pub use channel::{Asked, Channel, Request, State};
 pub use child::Child;
 pub use cx::Cx;
@@ -35,3 +37,5 @@ pub use retry::Retry;
 pub use round::{Report, Round};
 pub use shape::{ByName, List};
 pub use step::Step;
+#[cfg(feature = "postgres")]
+pub use transactional::PgTransaction;

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use uuid::Uuid;
 
 use super::{Cx, Result, Retries, Saga, Value};
 use crate::journal::{Failure, Invalid, Json, Plain};
 use crate::limits::Limits;
 use crate::run::Scope;
+use crate::store::Flow;
 
 #[derive(Clone, Default)]
 pub(crate) struct Registry {
@@ -22,6 +24,7 @@ pub(crate) struct Registry {
 pub(crate) struct Admitted {
     pub input: Json,
     pub derived_key: Option<String>,
+    pub flow_key: Option<String>,
 }
 
 pub(crate) enum Rejected {
@@ -44,6 +47,7 @@ struct Registered<I, O> {
 }
 
 trait Erased: Any + Send + Sync {
+    fn flow(&self) -> Flow;
     fn admit_text(&self, input: &str, limits: &Limits) -> Result<Admitted, Invalid>;
     fn run(&self, scope: Scope, input: Json) -> BoxFuture<'_, Result<Json, Failure>>;
 }
@@ -67,6 +71,20 @@ impl Registry {
         self.sagas.contains_key(name)
     }
 
+    pub fn flow(&self, name: &str) -> Flow {
+        self.sagas.get(name).map_or(Flow::FREE, |saga| saga.flow())
+    }
+
+    pub fn check(&self, limits: &Limits) -> Result<(), String> {
+        self.names().iter().try_for_each(|name| {
+            let Flow { in_all, per_tenant, per_key, starts } = self.flow(name);
+            if [in_all, per_tenant, per_key, starts.map(|(starts, _)| starts)].contains(&Some(0)) {
+                return Err(format!("the saga `{}` has a bound of 0, so none of its runs could start", Plain(name)));
+            }
+            limits.check_name("saga name", name)
+        })
+    }
+
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.sagas.keys().map(ToString::to_string).collect();
         names.sort();
@@ -83,6 +101,7 @@ impl Registry {
         if let Some(erased) = self.sagas.get(saga.name) {
             let known: &Registered<I, O> = (&**erased as &dyn Any).downcast_ref().ok_or(Rejected::OtherTypes)?;
             saga.key_from = saga.key_from.or(known.saga.key_from);
+            saga.flow_key = saga.flow_key.or(known.saga.flow_key);
             saga.check_input = saga.check_input.or(known.saga.check_input);
         }
         Ok(admit(&saga, input, limits)?)
@@ -106,10 +125,16 @@ impl Registry {
 fn admit<I: Value, O>(saga: &Saga<I, O>, input: &I, limits: &Limits) -> Result<Admitted, Invalid> {
     let (input, decoded) = Json::round_trip(input, limits.value_bytes)?;
     saga.check_input.map_or(Ok(()), |check| check(&decoded))?;
-    Ok(Admitted { input, derived_key: saga.key_from.map(|key| key(&decoded)) })
+    // A hash is short and holds no U+0000, whatever the input.
+    let flow_key = saga.flow_key.map(|key| Uuid::new_v5(&Uuid::nil(), key(&decoded).as_bytes()).simple().to_string());
+    Ok(Admitted { input, derived_key: saga.key_from.map(|key| key(&decoded)), flow_key })
 }
 
 impl<I: Value, O: Value> Erased for Registered<I, O> {
+    fn flow(&self) -> Flow {
+        self.saga.flow
+    }
+
     fn admit_text(&self, input: &str, limits: &Limits) -> Result<Admitted, Invalid> {
         Json::check_size(input, limits.value_bytes)?;
         admit(&self.saga, &Json::parse(input)?, limits)

@@ -1,25 +1,34 @@
-//! Where runs are kept. Applications need this module only to tune [`Sqlite`] or to write an adapter.
+//! Where runs are kept. Applications need this module only to tune a store or to write an adapter.
 //!
 //! A store holds no policy: it applies prepared [`Batch`]es and answers reads. An adapter implements [`Store`]
 //! and passes [`conformance::check`].
 
 pub mod conformance;
+mod flow;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod read;
+pub(crate) mod sql;
 mod sqlite;
 mod write;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use async_trait::async_trait;
 
 pub use crate::journal::Row;
 use crate::journal::RunId;
+pub use flow::{Flow, Quota};
+#[cfg(feature = "postgres")]
+pub use postgres::{Postgres, PostgresOptions};
 pub(crate) use read::DEFAULT_TENANT;
-pub use read::{Cursor, Event, Filter, Loaded, Page, Resolution, Rows, RunInfo, Survey};
+pub use read::{Cursor, Event, Filter, Loaded, Page, Resolution, Rows, RunInfo, Submission, Survey};
 pub use sqlite::{Sqlite, SqliteOptions};
-pub use write::{Batch, Change, Claim, NewRun, NewSignal, Reply, RunWrite, Write};
+pub(crate) use sqlite::{in_transaction, query_sqlite};
+pub use write::{Batch, Change, Claim, Guard, NewRun, NewSignal, Prune, Reply, RunWrite, Wanted, Write};
 
 /// Names one registration of a worker. It is random, and never used twice.
 pub type WorkerId = i64;
@@ -33,8 +42,8 @@ pub type StoreResult<T> = Result<T, StoreError>;
 /// write leaves all of it or none. Leases and wake times are judged by the store's clock.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
-    /// Adds a worker, whose first batch will be number 1. Repeating it is harmless.
-    async fn register(&self, worker: WorkerId, lease: Duration) -> StoreResult<()>;
+    /// Adds a worker that serves `sagas`, whose first batch will be number 1. Repeating it is harmless.
+    async fn register(&self, worker: WorkerId, lease: Duration, sagas: Arc<[String]>) -> StoreResult<()>;
 
     /// Applies the writes in order, atomically, renews the worker's lease, and gives a reply for each write.
     ///
@@ -47,6 +56,14 @@ pub trait Store: Send + Sync + 'static {
 
     /// Says what a worker that knows `sagas` has to attend to. It writes nothing.
     async fn survey(&self, worker: WorkerId, sagas: Arc<[String]>) -> StoreResult<Survey>;
+
+    /// Ends when another worker may have written something. It only makes polling quicker, and need never end.
+    async fn changed(&self) -> StoreResult<()> {
+        std::future::pending().await
+    }
+
+    /// The time by the store's clock.
+    async fn now(&self) -> StoreResult<SystemTime>;
 
     /// Those of the runs that exist, in any order.
     async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>>;
@@ -69,6 +86,34 @@ pub trait Store: Send + Sync + 'static {
 
     /// The events that a run has queued, in order.
     async fn events(&self, run: RunId) -> StoreResult<Vec<Event>>;
+
+    /// The oldest submissions that are not done, and that name one of `sagas` or none. A store that applications
+    /// cannot write to has none.
+    async fn inbox(&self, _sagas: Arc<[String]>) -> StoreResult<Vec<Submission>> {
+        Ok(Vec::new())
+    }
+
+    /// One submission, done or not.
+    async fn submission(&self, _number: i64) -> StoreResult<Option<Submission>> {
+        Ok(None)
+    }
+
+    /// The latest instant of a schedule that a [`Guard::Tick`] has passed.
+    async fn last_tick(&self, schedule: String) -> StoreResult<Option<SystemTime>>;
+
+    /// The built-in store that this is or wraps, for transactional steps.
+    fn database(&self) -> Option<Box<dyn Any + Send + Sync>> {
+        None
+    }
+}
+
+/// A version of the tables that this code knows, or else why it does not.
+fn check_version(version: i64, known: usize) -> Result<usize, String> {
+    usize::try_from(version).ok().filter(|&version| version <= known).ok_or_else(|| {
+        format!(
+            "a newer Sagaline wrote it (storage format {version}, and this one knows up to {known}); upgrade Sagaline"
+        )
+    })
 }
 
 /// Why a worker is removed. All but `Left` count as a crash of each run that it held.

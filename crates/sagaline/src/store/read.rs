@@ -1,7 +1,10 @@
 //! What a store is asked to read, and what it shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
 use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
 
 use super::{Departure, NewRun, Row, WorkerId};
 use crate::journal::{Json, RunId, Status};
@@ -27,6 +30,8 @@ pub struct RunInfo {
     pub rerun_of: Option<RunId>,
     /// The run that started this one as its child.
     pub parent: Option<RunId>,
+    /// Higher ones leave the queue first.
+    pub priority: i32,
     /// Where it is.
     pub status: Status,
     /// Why it, or its last repair, is stuck; or the note that it was dismissed with.
@@ -50,6 +55,35 @@ pub enum Resolution {
     Repaired,
     /// A person said that nothing more is to be done.
     Dismissed,
+}
+
+impl RunInfo {
+    /// Whether no worker will take it up again unless it is asked to.
+    pub(crate) fn is_over(&self) -> bool {
+        self.status.is_ended() && self.resolution != Some(Resolution::Repairing)
+    }
+}
+
+impl Resolution {
+    /// The word used in SQL and text.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Repairing => "repairing",
+            Self::Repaired => "repaired",
+            Self::Dismissed => "dismissed",
+        }
+    }
+}
+
+impl FromStr for Resolution {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        [Self::Repairing, Self::Repaired, Self::Dismissed]
+            .into_iter()
+            .find(|known| known.as_str() == word)
+            .ok_or("unknown resolution")
+    }
 }
 
 /// Which runs to list. Every field that is set must match.
@@ -112,10 +146,12 @@ pub struct Page {
     pub runs: Vec<RunInfo>,
     /// Where the next page starts, if there is one.
     pub next: Option<Cursor>,
+    /// The sagas that unfinished runs on this page wait for, and that no live worker serves.
+    pub unserved: BTreeSet<String>,
 }
 
 /// A place in a list. Only the store that gave it knows what the text means.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor(pub String);
 
 /// A published fact, as the outbox holds it.
@@ -123,6 +159,8 @@ pub struct Cursor(pub String);
 pub struct Event {
     /// The same on every replay, and unique.
     pub id: String,
+    /// Whose it is.
+    pub tenant: String,
     /// What kind of fact it is, such as `booking.created`.
     pub event_type: String,
     /// What the saga said of it.
@@ -151,6 +189,24 @@ pub struct Loaded {
     pub signals: Vec<Vec<u8>>,
 }
 
+/// A row of the inbox: a start, a message or an event that an application wrote in its own transaction. Its text is
+/// as it was written, and has not been checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the manual describes the columns")]
+pub struct Submission {
+    pub number: i64,
+    pub kind: Option<Vec<u8>>,
+    pub tenant: Option<Vec<u8>>,
+    pub saga: Option<Vec<u8>>,
+    pub key: Option<Vec<u8>>,
+    pub run: Option<Vec<u8>>,
+    pub name: Option<Vec<u8>>,
+    pub payload: Option<Vec<u8>>,
+    pub options: Option<Vec<u8>>,
+    pub is_done: bool,
+    pub error: Option<String>,
+}
+
 /// What a worker has to attend to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Survey {
@@ -158,6 +214,10 @@ pub struct Survey {
     pub due_in: Option<Duration>,
     /// Its runs that were signalled since it took them, each with its number of signals.
     pub signalled: Vec<(RunId, u32)>,
+    /// Whether [`Store::inbox`](super::Store::inbox) has any for it.
+    pub has_submissions: bool,
+    /// How many live workers serve some saga that it does.
+    pub peers: usize,
     /// All other workers.
     pub others: Vec<WorkerId>,
     /// Those of them that died or whose leases ran out.
@@ -165,7 +225,7 @@ pub struct Survey {
 }
 
 impl From<RunInfo> for NewRun {
-    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, parent, .. }: RunInfo) -> Self {
-        Self { saga, tenant, key, actor, metadata, rerun_of, parent }
+    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, parent, priority, .. }: RunInfo) -> Self {
+        Self { saga, tenant, key, actor, metadata, rerun_of, parent, priority, flow_key: None }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Row, WorkerId};
+use super::{Cursor, Event, Flow, Row, WorkerId};
 use crate::journal::{Record, RowBuffer, RunId, Status, Timestamp};
 
 /// One transaction of one worker.
@@ -18,7 +18,9 @@ pub struct Batch {
     pub number: i64,
     /// How long from now the worker's lease is to last.
     pub lease: Duration,
-    /// Each sees the effects of those before it.
+    /// The worker's idea of the store's time. What the batch writes is dated by it; leases and claims are not.
+    pub at: SystemTime,
+    /// Each sees the effects of those before it, except that claims, retries and prunes come after all others.
     pub writes: Vec<Write>,
 }
 
@@ -30,13 +32,8 @@ pub struct Batch {
 pub enum Write {
     /// Opens, appends to or lets go of a run.
     Run(RunWrite),
-    /// Takes runs that have no owner and are due, longest due first. Replies [`Reply::Claimed`].
-    Claim {
-        /// The sagas that the worker knows.
-        sagas: Arc<[String]>,
-        /// How many runs it has room for.
-        limit: usize,
-    },
+    /// Takes runs that have no owner and are due. Replies [`Reply::Claimed`].
+    Claim(Wanted),
     /// Leaves word for a run that has not ended, and makes it due unless it is stuck.
     Signal(NewSignal),
     /// Sets a value that callers can read. Only [`RunWrite::then`] holds these.
@@ -48,6 +45,13 @@ pub enum Write {
         /// JSON that means nothing to the store.
         value: String,
     },
+    /// Appends an event of no run to the outbox.
+    Event(Event),
+    /// Applies the write, if any, unless the guard has been passed, which is answered with [`Reply::Settled`]. The
+    /// guard is passed if the reply is `Done`.
+    Guarded(Guard, Option<Box<Write>>),
+    /// Deletes some ended runs. Replies [`Reply::Pruned`].
+    Prune(Prune),
     /// Queues a stuck run, and forgets its crashes.
     Resume(RunId),
     /// Queues stuck runs, and keeps their crashes.
@@ -70,6 +74,53 @@ pub enum Write {
     Suspect(Option<RunId>),
     /// Forgets a run's crashes. If it is this worker's suspect, it is so no longer.
     Acquit(RunId),
+}
+
+/// What a worker asks for in a claim.
+///
+/// Sagas take turns, and so do the tenants of a saga. Within a tenant, runs that have been taken up before come
+/// first, then those of higher priority, then those that have been due for longest.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    /// The sagas that it knows, in the order of their names.
+    pub sagas: Arc<[String]>,
+    /// The bounds of each.
+    pub flows: Arc<[Flow]>,
+    /// How many runs it has room for.
+    pub limit: usize,
+    /// It takes one in so many of the runs that are due, and leaves the rest to other workers.
+    pub sharers: usize,
+}
+
+/// Something that only one of all workers may act on.
+#[derive(Clone, Debug)]
+pub enum Guard {
+    /// Passing it marks the submission done.
+    Submission {
+        /// Which.
+        number: i64,
+        /// The run that it came to, if that is not the one which the write names.
+        run: Option<RunId>,
+        /// Why it was rejected.
+        error: Option<String>,
+    },
+    /// It has been passed if this or a later instant of its schedule has.
+    Tick {
+        /// The schedule's name.
+        schedule: String,
+        /// The instant.
+        at: SystemTime,
+    },
+}
+
+/// A small part of a sweep over all runs. It spares failed runs that are not resolved, the children of runs that
+/// have not ended or are such failures, and events.
+#[derive(Clone, Debug)]
+pub struct Prune {
+    /// The endings to delete, each if it was before its time.
+    pub ended_before: Vec<(Status, SystemTime)>,
+    /// Where the last part left off.
+    pub after: Option<Cursor>,
 }
 
 /// All that one run writes in one batch. It is applied whole or not at all.
@@ -108,7 +159,7 @@ pub struct NewSignal {
 }
 
 /// What is fixed about a run when it opens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NewRun {
     /// The saga's name.
     pub saga: String,
@@ -124,6 +175,10 @@ pub struct NewRun {
     pub rerun_of: Option<RunId>,
     /// The run that started this one as its child.
     pub parent: Option<RunId>,
+    /// Higher ones are claimed first.
+    pub priority: i32,
+    /// What [`Flow::per_key`] counts it under.
+    pub flow_key: Option<String>,
 }
 
 /// How an owner lets go of a run. A run that has ended keeps its status through all of these.
@@ -144,7 +199,7 @@ pub enum Change {
     },
 }
 
-/// What became of one write. Any reply but `Done` and `Claimed` means that the write changed nothing.
+/// What became of one write. Any reply but `Done`, `Claimed` and `Pruned` means that the write changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
@@ -152,6 +207,15 @@ pub enum Reply {
     Done,
     /// The worker now owns these runs.
     Claimed(Vec<Claim>),
+    /// So many runs were deleted, and the sweep goes on from `next` unless it is over.
+    Pruned {
+        /// How many.
+        runs: u32,
+        /// For [`Prune::after`].
+        next: Option<Cursor>,
+    },
+    /// The guard had been passed.
+    Settled,
     /// This run has the id or holds the key, or has had the signal.
     Duplicate(RunId),
     /// The run has signals that its owner has not seen.
@@ -176,6 +240,19 @@ pub struct Claim {
 }
 
 impl Write {
+    /// The run that it names.
+    pub(crate) fn run(&self) -> Option<RunId> {
+        match self {
+            Self::Run(RunWrite { run, .. })
+            | Self::Signal(NewSignal { run, .. })
+            | Self::Resume(run)
+            | Self::Repair(run)
+            | Self::Dismiss { run, .. }
+            | Self::Acquit(run) => Some(*run),
+            _ => None,
+        }
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::Run(RunWrite { rows, events, then, .. }) => {
@@ -184,6 +261,8 @@ impl Write {
                     + then.iter().map(Self::bytes).sum::<usize>()
             }
             Self::Signal(NewSignal { body: text, .. }) | Self::Publish { value: text, .. } => text.len(),
+            Self::Event(event) => event.payload.text().len(),
+            Self::Guarded(_, Some(write)) => write.bytes(),
             _ => 0,
         }
     }

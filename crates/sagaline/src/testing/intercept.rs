@@ -1,5 +1,6 @@
+use std::any::Any;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -7,8 +8,8 @@ use tokio::sync::oneshot;
 
 use crate::journal::RunId;
 use crate::store::{
-    Batch, Departure, Event, Filter, Loaded, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult, Survey,
-    WorkerId, async_trait,
+    Batch, Departure, Event, Filter, Loaded, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult,
+    Submission, Survey, WorkerId, async_trait,
 };
 
 type Interceptor = dyn Fn(StoreCall) -> BoxFuture<'static, StoreResult<()>> + Send + Sync;
@@ -72,6 +73,15 @@ macro_rules! pass_on {
                 self.call("commit", Some(batch.clone()), async |store| store.commit(batch).await).await
             }
 
+            async fn changed(&self) -> StoreResult<()> {
+                // It would keep a store that is disconnected alive, and polling does its job.
+                std::future::pending().await
+            }
+
+            fn database(&self) -> Option<Box<dyn Any + Send + Sync>> {
+                self.store.lock().as_ref()?.database()
+            }
+
             $(async fn $method(&self, $($argument: $type),*) -> StoreResult<$output> {
                 self.call(stringify!($method), None, async move |store| store.$method($($argument),*).await).await
             })*
@@ -80,7 +90,11 @@ macro_rules! pass_on {
 }
 
 pass_on! {
-    register(worker: WorkerId, lease: Duration) -> ();
+    register(worker: WorkerId, lease: Duration, sagas: Arc<[String]>) -> ();
+    now() -> SystemTime;
+    inbox(sagas: Arc<[String]>) -> Vec<Submission>;
+    submission(number: i64) -> Option<Submission>;
+    last_tick(schedule: String) -> Option<SystemTime>;
     remove(worker: WorkerId, why: Departure) -> ();
     survey(worker: WorkerId, sagas: Arc<[String]>) -> Survey;
     runs(ids: Vec<RunId>) -> Vec<RunInfo>;

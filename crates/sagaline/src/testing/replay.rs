@@ -92,7 +92,7 @@ fn import(run: Exported) -> Result<RunWrite, crate::Invalid> {
     }
     let signal = |body: &Json| NewSignal { run: id, id: None, body: body.text().into(), limit: None }.into();
     Ok(RunWrite {
-        open: Some(Arc::new(NewRun { saga, tenant, key: None, actor, metadata, rerun_of: None, parent: None })),
+        open: Some(Arc::new(NewRun { saga, tenant, actor, metadata, ..NewRun::default() })),
         rows: rows.into_rows(0, exported_at.into()),
         change: Some(Change::Queue(exported_at.into())),
         then: signals.iter().map(signal).collect(),

@@ -162,7 +162,8 @@ impl Supervisor {
 
     /// Gives the commit's number, if it writes to a run.
     fn count(&self, batch: &Batch) -> Option<u32> {
-        self.has_news.fetch_or(!batch.writes.is_empty(), SeqCst);
+        // A claim that a bound holds back changes nothing, and would be repeated for ever.
+        self.has_news.fetch_or(batch.writes.iter().any(|write| !matches!(write, Write::Claim(_))), SeqCst);
         let run =
             batch.writes.iter().find_map(|write| if let Write::Run(write) = write { Some(write.run) } else { None })?;
         let plan = &mut *self.plan.lock();

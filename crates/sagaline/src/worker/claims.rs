@@ -1,7 +1,8 @@
 //! Takes the runs that are due, as far as there is room for them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Notify;
@@ -9,19 +10,25 @@ use tokio::sync::Notify;
 use super::Worker;
 use crate::host::before;
 use crate::journal::Timestamp;
-use crate::store::{Reply, Write};
+use crate::store::{Reply, Wanted, Write};
 
 const RUNS_PER_CLAIM: usize = 512;
+/// What a claim has left to other workers is theirs for this long.
+const SHARING_PAUSE: Duration = Duration::from_millis(5);
+/// How often runs that a rate holds back are asked for.
+const RATE_PAUSE: Duration = Duration::from_millis(20);
 
 /// When some run is next due, as far as this worker knows.
 pub(crate) struct Due {
     at: AtomicI64,
     sooner: Notify,
+    /// Whether the last survey saw runs that were due already.
+    pub(super) has_backlog: AtomicBool,
 }
 
 impl Default for Due {
     fn default() -> Self {
-        Self { at: i64::MAX.into(), sooner: Notify::new() }
+        Self { at: i64::MAX.into(), sooner: Notify::new(), has_backlog: false.into() }
     }
 }
 
@@ -45,17 +52,30 @@ impl Worker {
             let more = std::iter::from_fn(|| self.slots.clone().try_acquire_owned().ok());
             let mut slots: Vec<_> = std::iter::once(first).chain(more).take(RUNS_PER_CLAIM).collect();
             self.due.at.store(i64::MAX, SeqCst);
-            let (owner, limit) = (self.env.committer.worker(), slots.len());
-            let Ok(Reply::Claimed(claims)) =
-                self.env.committer.write_as(owner, Write::Claim { sagas: self.sagas(), limit }).await
-            else {
+            let (owner, limit, sharers) = (self.env.committer.worker(), slots.len(), self.peers.load(SeqCst) + 1);
+            let wanted = Wanted { sagas: self.sagas(), flows: self.flows.clone(), limit, sharers };
+            let Ok(Reply::Claimed(claims)) = self.env.committer.write_as(owner, Write::Claim(wanted)).await else {
                 continue;
             };
-            match claims.len() {
-                0 => continue,
-                taken if taken == limit => self.due.by(self.env.now()),
+            let again_in = match claims.len() {
+                0 => self
+                    .flows
+                    .iter()
+                    .any(|flow| flow.starts.is_some())
+                    .then_some(RATE_PAUSE)
+                    .filter(|_| self.due.has_backlog.load(SeqCst)),
+                taken if taken == limit => Some(Duration::ZERO),
+                _ if sharers > 1 => Some(SHARING_PAUSE),
+                _ => None,
+            };
+            match again_in {
+                Some(pause) => self.due.by(Timestamp::deadline(self.env.now().into(), pause)),
                 // The store knows when the next is due.
-                _ => self.survey_now.notify_one(),
+                None if !claims.is_empty() => self.survey_now.notify_one(),
+                None => {}
+            }
+            if claims.is_empty() {
+                continue;
             }
             slots.truncate(claims.len());
             self.env.host.spawn(self.clone().resume_all(claims, owner, slots).boxed());

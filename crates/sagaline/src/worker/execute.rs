@@ -121,6 +121,9 @@ impl Worker {
                 live.remove(&run.id);
             }
         }
+        if self.env.sagas.flow(&run.about.saga).bounds_concurrency() {
+            self.due.by(self.env.now());
+        }
         match &exit {
             Exit::Ended(ending) => {
                 if ending.status == Status::Failed {

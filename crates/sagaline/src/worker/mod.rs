@@ -1,15 +1,18 @@
 //! What one open engine does in the background: it claims runs, executes them, keeps its lease and takes over
 //! from workers that are gone.
 
+mod chores;
 mod claims;
 mod execute;
+#[cfg(feature = "cron")]
+mod schedule;
 mod trials;
 mod upkeep;
 mod watchers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -19,7 +22,11 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SetOnce};
 
 use crate::journal::RunId;
 use crate::run::{Env, Run, Stage};
+use crate::store::Flow;
+pub(crate) use chores::Chores;
 use claims::Due;
+#[cfg(feature = "cron")]
+pub use schedule::{CatchUp, Schedule};
 use trials::Trials;
 use watchers::Watchers;
 pub(crate) use watchers::Word;
@@ -33,6 +40,10 @@ pub(crate) struct Worker {
     pub watchers: Watchers,
     /// Those whose runs it executes.
     sagas: Arc<[String]>,
+    flows: Arc<[Flow]>,
+    /// How many other workers serve any of them.
+    peers: AtomicUsize,
+    pub inbox_filled: Notify,
     live: Mutex<HashMap<RunId, Arc<Run>>>,
     /// One is held for each run in memory.
     slots: Arc<Semaphore>,
@@ -49,10 +60,13 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn start(env: Env, serves: Vec<String>, grace: Duration) -> Arc<Self> {
+    pub fn start(env: Env, serves: Arc<[String]>, chores: Chores, grace: Duration) -> Arc<Self> {
         let slot_count = env.limits.live_runs.clamp(1, 1 << 28);
         let worker = Arc::new_cyclic(|worker| Self {
-            sagas: serves.into(),
+            flows: serves.iter().map(|saga| env.sagas.flow(saga)).collect(),
+            sagas: serves,
+            peers: AtomicUsize::new(0),
+            inbox_filled: Notify::new(),
             env: Arc::new(Env { worker: worker.clone(), ..env }),
             due: Due::default(),
             watchers: Watchers::default(),
@@ -67,7 +81,7 @@ impl Worker {
             stop_requested: SetOnce::new(),
             stopped: SetOnce::new(),
         });
-        worker.env.host.spawn(worker.clone().live_and_stop(grace).boxed());
+        worker.env.host.spawn(worker.clone().live_and_stop(chores, grace).boxed());
         worker
     }
 
@@ -130,7 +144,7 @@ impl Worker {
         self.stopped.wait().await;
     }
 
-    async fn live_and_stop(self: Arc<Self>, grace: Duration) {
+    async fn live_and_stop(self: Arc<Self>, chores: Chores, grace: Duration) {
         let (host, env) = (&self.env.host, self.env.clone());
         let (committer_done, committer_ended) = tokio::sync::oneshot::channel();
         let committer = self.spawn(async move {
@@ -142,8 +156,11 @@ impl Worker {
         if !self.sagas.is_empty() {
             loops.extend([self.spawn(self.clone().claim_due_runs()), self.spawn(self.clone().survey_regularly())]);
         }
+        loops.extend([self.spawn(self.clone().hear_of_changes()), self.spawn(self.clone().keep_time())]);
+        let chores: Vec<_> = chores.tasks(&self).into_iter().map(|chore| self.spawn(chore)).collect();
         self.stop_requested.wait().await;
 
+        chores.iter().for_each(AbortHandle::abort);
         self.wake_live_runs();
         if host.within(grace, self.slots.acquire_many(self.slot_count)).await.is_none() {
             self.env.advance_to(Stage::Stopped);

@@ -1,6 +1,7 @@
 //! Keeps this worker's lease, and learns what other processes have done or left undone.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -13,6 +14,8 @@ use crate::store::{Departure, StoreResult, WorkerId, Write};
 /// Work that is started or signalled through this engine does not wait for a survey.
 pub(super) const SURVEY_EVERY: Duration = Duration::from_millis(100);
 
+const SET_CLOCK_EVERY: Duration = Duration::from_secs(1);
+
 impl Worker {
     /// Every batch renews the lease, so this writes only when the worker is idle.
     pub(super) async fn keep_lease(self: Arc<Self>) {
@@ -24,6 +27,22 @@ impl Worker {
             if before(self.env.host.pause(committer.lease / 8), committer.replaced.notified()).await.is_some() {
                 self.wake_live_runs();
             }
+        }
+    }
+
+    /// A store that does not answer must not hold up the lease, so this has a task of its own.
+    pub(super) async fn keep_time(self: Arc<Self>) {
+        loop {
+            self.env.host.pause(SET_CLOCK_EVERY).await;
+            // The clock stays as it was, and the committer reports a store that fails.
+            let _ = self.env.committer.clock.set_by(&*self.env.store).await;
+        }
+    }
+
+    pub(super) async fn hear_of_changes(self: Arc<Self>) {
+        while self.env.store.changed().await.is_ok() {
+            self.survey_now.notify_one();
+            self.watchers.look_now.notify_one();
         }
     }
 
@@ -41,6 +60,11 @@ impl Worker {
     async fn survey(&self, others: &mut Vec<WorkerId>) -> StoreResult<()> {
         let env = &self.env;
         let survey = env.store.survey(env.committer.worker(), self.sagas()).await?;
+        self.peers.store(survey.peers, SeqCst);
+        self.due.has_backlog.store(survey.due_in == Some(Duration::ZERO), SeqCst);
+        if survey.has_submissions {
+            self.inbox_filled.notify_one();
+        }
         if let Some(due_in) = survey.due_in {
             self.due.by(Timestamp::deadline(env.now().into(), due_in));
         }

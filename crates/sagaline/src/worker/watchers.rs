@@ -9,10 +9,12 @@ use tokio::sync::{Notify, oneshot};
 
 use super::Worker;
 use super::upkeep::SURVEY_EVERY;
+use crate::host::before;
 use crate::journal::{Ending, RunId, Status};
-use crate::store::{Resolution, RunInfo, StoreError};
+use crate::store::{RunInfo, StoreError};
 
 const RUNS_PER_READ: usize = 1_000;
+const RUNS_WITHOUT_PAUSE: usize = 20;
 /// Many watchers are served less often, so that they take a bounded share of a core.
 const PAUSE_PER_RUN: Duration = Duration::from_micros(50);
 
@@ -32,11 +34,12 @@ pub(crate) struct Watchers {
     /// `None` once the engine has shut down.
     waiting: Mutex<Option<Waiting>>,
     added: Notify,
+    pub(super) look_now: Notify,
 }
 
 impl Default for Watchers {
     fn default() -> Self {
-        Self { waiting: Mutex::new(Some(BTreeMap::new())), added: Notify::new() }
+        Self { waiting: Mutex::new(Some(BTreeMap::new())), added: Notify::new(), look_now: Notify::new() }
     }
 }
 
@@ -90,13 +93,16 @@ impl Worker {
                 };
                 to_tell.into_iter().for_each(|id| self.watchers.tell(id, Word::Look));
             }
-            self.env.host.pause(SURVEY_EVERY + PAUSE_PER_RUN * ids.len() as u32).await;
+            if ids.len() > RUNS_WITHOUT_PAUSE {
+                self.env.host.pause(PAUSE_PER_RUN * ids.len() as u32).await;
+            }
+            before(self.env.host.pause(SURVEY_EVERY), self.watchers.look_now.notified()).await;
         }
     }
 }
 
 impl RunInfo {
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.status == Status::Stuck || (self.status.is_ended() && self.resolution != Some(Resolution::Repairing))
+        self.status == Status::Stuck || self.is_over()
     }
 }

@@ -170,6 +170,6 @@ async fn callers_that_give_up_during_an_outage_leave_a_bounded_queue() {
     }
     client.store.plan(|_| None);
     client.go().await;
-    let stored: u32 = rig.sql().query_row("SELECT count(*) FROM sagaline_runs", [], |row| row.get(0)).unwrap();
+    let stored = rig.number("SELECT count(*) FROM sagaline_runs").await.unwrap();
     assert!((8_000..=8_193).contains(&stored), "{stored}");
 }

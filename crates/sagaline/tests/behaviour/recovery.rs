@@ -93,11 +93,7 @@ async fn a_worker_whose_death_cannot_be_known_is_replaced_within_ten_seconds() {
     first.start(NAMED, "a".into()).await.unwrap();
     rig.world.until_called("a").await;
     first.crash().await;
-    for file in rig.file().parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        if file.to_str().unwrap().contains("-worker-") {
-            std::fs::remove_file(file).unwrap();
-        }
-    }
+    rig.hide_deaths();
     let crashed = rig.now();
     rig.open(|builder| builder.saga(NAMED, named)).await.last_run().await.result().await.unwrap();
     assert!((4 * SECOND..10 * SECOND).contains(&rig.now().duration_since(crashed).unwrap()));
@@ -128,10 +124,7 @@ async fn law_13_a_damaged_journal_makes_its_run_stuck_and_can_still_be_read() {
             "UPDATE sagaline_journal SET records = substr(records, 1, 20) WHERE row = 2",
             "row 2 does not match its checksum",
         ),
-        (
-            "UPDATE sagaline_journal SET records = CAST(x'5bff5d' AS TEXT) WHERE row = 2",
-            "row 2 does not match its checksum",
-        ),
+        ("UPDATE sagaline_journal SET records = '[]' WHERE row = 2", "row 2 does not match its checksum"),
         (
             "UPDATE sagaline_journal SET records = replace(records, ':1,', ':7,') WHERE row = 2",
             "row 2 does not match its checksum",
@@ -143,7 +136,7 @@ async fn law_13_a_damaged_journal_makes_its_run_stuck_and_can_still_be_read() {
         let run =
             rig.with(async |mut cx| undoable(&mut cx, "a").await.and(cx.sleep("nap", DAY).await)).await.go().await;
         until_status(&run, Status::Parked).await;
-        assert_eq!(rig.sql().execute(damage, []).unwrap(), 1);
+        assert!(rig.number(&format!("{damage} RETURNING run")).await.is_some());
         run.cancel("stop").await.unwrap();
         assert_says(run.result().await.unwrap_err(), &["is stuck", "damaged", reason]);
         assert_says(run.trail().await.unwrap(), &["run started", reason]);
@@ -265,8 +258,7 @@ async fn dropping_the_callers_future_does_not_stop_the_run_and_dropping_the_engi
     tokio::time::timeout(MS, engine.run(NAMED, "a".into())).await.unwrap_err();
     engine.last_run().await.result().await.unwrap();
     drop(engine);
-    until(async || rig.sql().query_row("SELECT count(*) = 0 FROM sagaline_workers", [], |row| row.get(0)).unwrap())
-        .await;
+    until(async || rig.number("SELECT count(*) FROM sagaline_workers").await == Some(0)).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -292,7 +284,7 @@ async fn law_13_a_damaged_row_hides_no_other_run_from_lists_or_waiting_callers()
         (client.start(NAMED, "a".into()).key("a").await.unwrap(), client.start(NAMED, "b".into()).await.unwrap());
     let waits = tokio::spawn(async move { tokio::join!(damaged.result(), healthy.result()) });
     tokio::time::sleep(SECOND).await;
-    rig.sql().execute("UPDATE sagaline_runs SET metadata = '{' WHERE key = 'a'", []).unwrap();
+    rig.number("UPDATE sagaline_runs SET metadata = '{' WHERE key = 'a'").await;
     let worker = rig.open(|builder| builder.saga(NAMED, named)).await;
     let (damaged, healthy) = waits.await.unwrap();
     assert_eq!((damaged.unwrap_err().kind(), healthy.unwrap()), (CallErrorKind::Store, ()));

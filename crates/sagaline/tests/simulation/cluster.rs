@@ -32,7 +32,7 @@ pub struct Weather {
     delays: u32,
     freezes: u32,
     shutdowns: bool,
-    jumps: bool,
+    pub jumps: bool,
     pub clocks_agree: bool,
     shuffles: bool,
     live_runs: usize,
@@ -88,8 +88,16 @@ impl Process {
 impl Cluster {
     pub async fn start(world: World, store: Sqlite, clock: Arc<Clock>, weather: Weather, rng: Rng) -> Arc<Self> {
         let (count, (calls, tasks, workers)) = (weather.workers, Default::default());
-        let cluster =
-            Arc::new(Self { world, store, clock, weather: Mutex::new(weather), rng: Mutex::new(rng), calls, tasks, workers });
+        let cluster = Arc::new(Self {
+            world,
+            store,
+            clock,
+            weather: Mutex::new(weather),
+            rng: Mutex::new(rng),
+            calls,
+            tasks,
+            workers,
+        });
         for slot in 0..count {
             let worker = cluster.open_worker().await;
             cluster.workers.lock().unwrap().push(worker);

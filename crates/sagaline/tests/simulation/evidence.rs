@@ -14,6 +14,8 @@ pub struct Evidence {
     /// The programs that have no trouble of their own, by their hashes.
     pub sound_inputs: BTreeSet<u64>,
     pub is_on_virtual_time: bool,
+    /// A worker can then think that it has its lease when it has been replaced, and repeat a step under its key.
+    pub may_have_stale_workers: bool,
 }
 
 pub struct Run {
@@ -44,7 +46,7 @@ impl Evidence {
         }
         assert!(by_run.is_empty(), "law 1: the world heard of runs that were never stored: {by_run:?}");
         runs.reverse();
-        Self { runs, sound_inputs: BTreeSet::new(), is_on_virtual_time: false }
+        Self { runs, sound_inputs: BTreeSet::new(), is_on_virtual_time: false, may_have_stale_workers: false }
     }
 }
 

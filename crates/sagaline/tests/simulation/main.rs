@@ -13,6 +13,9 @@ mod host;
 mod interpret;
 mod program;
 mod seeds;
+#[allow(dead_code, reason = "the behaviour tests use the rest")]
+#[path = "../behaviour/support/server.rs"]
+mod server;
 mod torture;
 mod world;
 

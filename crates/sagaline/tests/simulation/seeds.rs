@@ -68,6 +68,7 @@ async fn live(mut rng: Rng) -> (Evidence, bool) {
         store: Arc::new(store.clone()),
         clock: weather.clocks_agree.then(|| clock.clone() as Arc<dyn Host>),
     };
+    let may_have_stale_workers = weather.jumps && !weather.clocks_agree;
     let cluster = Cluster::start(world.clone(), store.clone(), clock.clone(), weather, rng.fork()).await;
     let connect: Connect = Arc::new({
         let cluster = cluster.clone();
@@ -100,7 +101,7 @@ async fn live(mut rng: Rng) -> (Evidence, bool) {
     let reader = Engine::builder(()).host(clock).open_store(store.clone()).await.unwrap();
     let facts = std::mem::take(&mut *facts.lock().unwrap());
     let evidence = Evidence::gather(&reader, &store, facts).await;
-    (Evidence { sound_inputs, is_on_virtual_time: true, ..evidence }, has_ended)
+    (Evidence { sound_inputs, is_on_virtual_time: true, may_have_stale_workers, ..evidence }, has_ended)
 }
 
 /// Does what an operator would, and says whether every run has ended.

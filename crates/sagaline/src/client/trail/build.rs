@@ -65,7 +65,7 @@ impl TrailEntry {
             Record::Failed { entry, failure } => (*entry, failed(Happened::Failed, failure)),
             Record::Dropped { entry, failure } => (*entry, failed(Happened::Dropped, failure)),
             &Record::AttemptStarted { entry } => (entry, Self { attempt: tries(entry, 1), ..plain(Happened::Started) }),
-            &Record::AttemptFailed { entry, ref failure, retry_at } => {
+            &Record::AttemptFailed { entry, ref failure, retry_at, .. } => {
                 let (attempt, until) = (tries(entry, 0), retry_at.map(Into::into));
                 (entry, Self { attempt, until, ..failed(Happened::AttemptFailed, failure) })
             }

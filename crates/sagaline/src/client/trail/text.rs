@@ -12,7 +12,7 @@ impl fmt::Display for Trail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let run = &self.run;
         write!(f, "{} {}: {}", Plain(&run.saga), run.id, run.status)?;
-        run.resolution.iter().try_for_each(|resolution| write!(f, ", {}", format!("{resolution:?}").to_lowercase()))?;
+        run.resolution.iter().try_for_each(|resolution| write!(f, ", {}", resolution.as_str()))?;
         run.key.iter().try_for_each(|key| write!(f, " (key {})", Plain(key)))?;
         for entry in &self.entries {
             let since_start = Timestamp::from(entry.at).since(self.entries[0].at.into());

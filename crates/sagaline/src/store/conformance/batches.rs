@@ -15,10 +15,16 @@ pub async fn all_that_was_written_is_there_after_reopening(open: &impl Open) {
         metadata,
         rerun_of: Some(new_id()),
         parent: Some(new_id()),
+        priority: -3,
         ..about(Some("k"))
     };
     let large = Row { records: format!("[\"{}\",{awkward}]", "x".repeat(5 << 20)).into_bytes(), ..row(1) };
-    let event = |id: &str| Event { id: id.into(), event_type: "made".into(), payload: Json::parse(awkward).unwrap() };
+    let event = |id: &str| Event {
+        id: id.into(),
+        tenant: "default".into(),
+        event_type: "made".into(),
+        payload: Json::parse(awkward).unwrap(),
+    };
 
     let mut worker = Hand::join(open).await;
     let id = worker.open_run(run.clone(), None).await;
@@ -66,7 +72,7 @@ pub async fn a_repeated_batch_is_applied_once_and_gets_the_same_replies(open: &i
     let mut worker = Hand::join(open).await;
     let holder = worker.open_run(about(Some("k")), None).await;
     let due = worker.open_run(about(None), Some(Change::Queue(long_ago(1)))).await;
-    let claim = Write::Claim { sagas: sagas(), limit: 9 };
+    let claim = claiming(9, Flow::FREE);
     let writes = vec![appending(holder, 1).into(), opening(about(Some("k"))).into(), claim, signal(due, "1")];
     let claimed = Reply::Claimed(vec![Claim { run: due, crashes: 0, crashes_alone: 0 }]);
     for _ in 0..2 {

@@ -10,6 +10,7 @@
 //! ```
 
 mod batches;
+mod flow;
 mod lists;
 mod runs;
 mod workers;
@@ -19,7 +20,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{
-    Batch, Change, Claim, NewRun, NewSignal, Reply, Row, Rows, RunInfo, RunWrite, Store, StoreResult, WorkerId, Write,
+    Batch, Change, Claim, Flow, NewRun, NewSignal, Reply, Row, Rows, RunInfo, RunWrite, Store, StoreResult, Wanted,
+    WorkerId, Write,
 };
 use crate::host::{Host, Tokio};
 use crate::journal::RunId;
@@ -54,6 +56,11 @@ pub async fn check<S: Store>(open: impl AsyncFn(&'static str) -> S) {
         workers::no_run_is_claimed_twice,
         workers::a_removed_worker_is_fenced_and_its_runs_are_free,
         workers::only_the_named_suspect_is_blamed_for_a_crash,
+        flow::tenants_take_turns_and_priority_counts_within_one,
+        flow::bounds_hold_across_workers,
+        flow::a_rate_holds_back_only_new_runs,
+        flow::one_worker_passes_each_tick,
+        flow::pruning_spares_what_is_still_needed,
         lists::filters_match_and_pages_cover_every_run_once,
     ];
 }
@@ -69,17 +76,19 @@ struct Hand {
     id: WorkerId,
     batches: i64,
     lease: Duration,
+    flow: Flow,
 }
 
 impl Hand {
     async fn join(open: &impl Open) -> Self {
         let (store, id) = (open().await, Tokio.random() as i64 & i64::MAX);
-        store.register(id, HOUR).await.expect("a worker registers");
-        Self { store, id, batches: 0, lease: HOUR }
+        store.register(id, HOUR, sagas()).await.expect("a worker registers");
+        Self { store, id, batches: 0, lease: HOUR, flow: Flow::FREE }
     }
 
     async fn try_commit(&mut self, writes: Vec<Write>) -> StoreResult<Vec<Reply>> {
-        let batch = Batch { worker: self.id, number: self.batches + 1, lease: self.lease, writes };
+        let batch =
+            Batch { worker: self.id, number: self.batches + 1, lease: self.lease, at: SystemTime::now(), writes };
         self.store.commit(Arc::new(batch)).await.inspect(|_| self.batches += 1)
     }
 
@@ -97,7 +106,7 @@ impl Hand {
     }
 
     async fn claim(&mut self, limit: usize) -> Vec<Claim> {
-        match self.write(Write::Claim { sagas: sagas(), limit }).await {
+        match self.write(claiming(limit, self.flow)).await {
             Reply::Claimed(claims) => claims,
             other => panic!("a claim was answered with {other:?}"),
         }
@@ -122,7 +131,7 @@ fn sagas() -> Arc<[String]> {
 
 fn about(key: Option<&str>) -> NewRun {
     let (saga, tenant, key) = (SAGA.to_owned(), "default".to_owned(), key.map(str::to_owned));
-    NewRun { saga, tenant, key, actor: None, metadata: BTreeMap::new(), rerun_of: None, parent: None }
+    NewRun { saga, tenant, key, ..NewRun::default() }
 }
 
 fn new_id() -> RunId {
@@ -160,4 +169,8 @@ fn signal(run: RunId, body: &str) -> Write {
 
 fn retry_stuck(of_the_departed: bool) -> Write {
     Write::RetryStuck { sagas: sagas(), of_the_departed }
+}
+
+fn claiming(limit: usize, flow: Flow) -> Write {
+    Write::Claim(Wanted { sagas: sagas(), flows: [flow].into(), limit, sharers: 1 })
 }

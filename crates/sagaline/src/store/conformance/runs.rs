@@ -131,7 +131,12 @@ pub async fn stuck_runs_wait_until_they_are_resumed(open: &impl Open) {
 
 pub async fn failed_runs_are_repaired_or_dismissed(open: &impl Open) {
     let mut worker = Hand::join(open).await;
-    let event = |id: &str| Event { id: id.into(), event_type: "made".into(), payload: Json::default() };
+    let event = |id: &str| Event {
+        id: id.into(),
+        tenant: "default".into(),
+        event_type: "made".into(),
+        payload: Json::default(),
+    };
     let dismiss = |run| Write::Dismiss { run, note: "by hand".into() };
     let run = worker.open_run(about(None), None).await;
     assert_eq!(worker.write(Write::Repair(run)).await, Reply::WrongStatus(Status::Running));

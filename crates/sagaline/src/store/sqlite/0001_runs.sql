@@ -5,41 +5,50 @@ CREATE TABLE sagaline_workers (
     batch      INTEGER NOT NULL DEFAULT 0,
     replies    TEXT NOT NULL DEFAULT '[]', -- of that batch, in case they never reached the worker
     expires_at INTEGER NOT NULL,
-    suspect    TEXT
+    suspect    TEXT,
+    sagas      TEXT NOT NULL
 ) STRICT;
 
 -- Values are in the journal alone, so these rows stay small and are cheap to update.
 CREATE TABLE sagaline_runs (
     number        INTEGER PRIMARY KEY,
+    version       INTEGER NOT NULL,
     id            TEXT NOT NULL UNIQUE,
     saga          TEXT NOT NULL,
     tenant        TEXT NOT NULL,
     key           TEXT,
-    released      INTEGER NOT NULL DEFAULT 0, -- 0 while it holds its key, and then its own number
     actor         TEXT,
     metadata      TEXT,
     rerun_of      TEXT,
     parent        TEXT,
+    flow_key      TEXT,
+    priority      INTEGER NOT NULL,
+    created_at    INTEGER NOT NULL,
     status        TEXT NOT NULL,
     reason        TEXT,
-    stuck_by      INTEGER,
     resolution    TEXT,
+    stuck_by      INTEGER,
     owner         INTEGER,
-    wake_at       INTEGER,                    -- with an owner, this says that the run was signalled
-    signals       INTEGER NOT NULL DEFAULT 0,
-    messages      INTEGER NOT NULL DEFAULT 0, -- those of the signals that count against the limit
-    crashes       INTEGER NOT NULL DEFAULT 0,
-    crashes_alone INTEGER NOT NULL DEFAULT 0,
-    created_at    INTEGER NOT NULL,
-    ended_at      INTEGER
+    wake_at       INTEGER,          -- with an owner, this says that the run was signalled
+    line          INTEGER,          -- it waits for 0, its time; 1, a worker; 2, room under its flow key
+    fresh         INTEGER NOT NULL, -- 1 until a worker first takes it up
+    signals       INTEGER NOT NULL,
+    messages      INTEGER NOT NULL, -- those of the signals that count against the limit
+    crashes       INTEGER NOT NULL,
+    crashes_alone INTEGER NOT NULL,
+    ended_at      INTEGER,
+    holds_key     INTEGER           -- 1 or null, and nulls are never equal
 ) STRICT;
 
 -- These are partial so that the usual run, which completes in memory, stays out of most of them.
-CREATE UNIQUE INDEX sagaline_runs_by_key ON sagaline_runs (key, saga, tenant, released) WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX sagaline_runs_by_key ON sagaline_runs (key, saga, tenant, holds_key) WHERE key IS NOT NULL;
 CREATE INDEX sagaline_runs_by_status ON sagaline_runs (status) WHERE status <> 'completed';
 CREATE INDEX sagaline_runs_by_tenant ON sagaline_runs (tenant) WHERE tenant <> 'default';
 CREATE INDEX sagaline_runs_by_parent ON sagaline_runs (parent) WHERE parent IS NOT NULL;
-CREATE INDEX sagaline_runs_by_wake ON sagaline_runs (owner, saga, wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX sagaline_runs_signalled ON sagaline_runs (owner) WHERE owner IS NOT NULL AND wake_at IS NOT NULL;
+CREATE INDEX sagaline_runs_on_timers ON sagaline_runs (saga, wake_at) WHERE line = 0;
+CREATE INDEX sagaline_runs_ready ON sagaline_runs (saga, tenant, fresh, priority DESC, wake_at) WHERE line = 1;
+CREATE INDEX sagaline_runs_held ON sagaline_runs (saga, flow_key, fresh, priority DESC, wake_at) WHERE line = 2;
 
 -- In the next four tables `run` is a run's number. Rows are appended in the order of their commits, so a batch
 -- fills a few pages. Kept together by run, they would dirty a page for every few runs in the batch.
@@ -58,9 +67,10 @@ CREATE TABLE sagaline_signals (
     at     INTEGER NOT NULL,
     id     TEXT,
     body   TEXT NOT NULL,
-    UNIQUE (run, number),
-    UNIQUE (run, id)
+    UNIQUE (run, number)
 ) STRICT;
+
+CREATE UNIQUE INDEX sagaline_signals_by_id ON sagaline_signals (id) WHERE id IS NOT NULL;
 
 -- A cache of the journal, so that callers can read named state and answers without replaying it.
 CREATE TABLE sagaline_published (
@@ -72,14 +82,50 @@ CREATE TABLE sagaline_published (
 
 CREATE TABLE sagaline_events (
     number  INTEGER PRIMARY KEY,
-    run     INTEGER NOT NULL,
+    run     INTEGER,
     at      INTEGER NOT NULL,
+    tenant  TEXT NOT NULL,
     id      TEXT NOT NULL,
     type    TEXT NOT NULL,
     payload TEXT NOT NULL
 ) STRICT;
 
-CREATE INDEX sagaline_events_by_run ON sagaline_events (run);
+CREATE INDEX sagaline_events_by_run ON sagaline_events (run) WHERE run IS NOT NULL;
+
+-- How far a schedule has come, or a saga's rate is spent.
+CREATE TABLE sagaline_marks (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    at   INTEGER NOT NULL,
+    PRIMARY KEY (kind, name)
+) STRICT, WITHOUT ROWID;
+
+-- What a transactional step or undo commits along with the application's own writes.
+CREATE TABLE sagaline_receipts (
+    run     TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    output  TEXT,
+    PRIMARY KEY (run, key)
+) STRICT;
+
+-- The one table that applications write to.
+CREATE TABLE sagaline_inbox (
+    number  INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind    TEXT NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
+    tenant  TEXT NOT NULL DEFAULT 'default',
+    saga    TEXT,
+    key     TEXT,
+    run     TEXT,
+    name    TEXT,
+    payload TEXT NOT NULL DEFAULT 'null',
+    options TEXT,
+    done_at INTEGER,
+    error   TEXT
+) STRICT;
+
+CREATE INDEX sagaline_inbox_pending ON sagaline_inbox (number) WHERE done_at IS NULL;
+CREATE INDEX sagaline_inbox_done ON sagaline_inbox (done_at) WHERE done_at IS NOT NULL AND error IS NULL;
 
 -- For people: one line a record.
 CREATE VIEW sagaline_records AS

@@ -1,29 +1,26 @@
 //! The SQLite store: one connection that writes, and a few that read.
 
-mod columns;
 mod lane;
-mod list;
 mod liveness;
 mod open;
-mod read;
-mod write;
+mod statements;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 
-use super::{
-    Batch, Departure, Event, Filter, Loaded, Page, Reply, Row, Rows, RunInfo, Store, StoreError, StoreResult, Survey,
-    WorkerId, async_trait,
-};
+use super::sql::{Access, Database, Memory, Work};
+use super::{StoreError, StoreResult, WorkerId, async_trait};
 use crate::host::{Host, Tokio};
-use crate::journal::{RunId, Timestamp};
 use lane::Lane;
 use liveness::Liveness;
+use statements::Statements;
+pub(crate) use statements::query as query_sqlite;
 
 const READERS: usize = 4;
 
@@ -31,7 +28,7 @@ const READERS: usize = 4;
 ///
 /// Several processes on one machine may open the same file. A network file system will not do.
 #[derive(Clone)]
-pub struct Sqlite(Arc<Database>);
+pub struct Sqlite(Arc<Connections>);
 
 /// How to open a [`Sqlite`] store.
 #[derive(Clone)]
@@ -48,7 +45,7 @@ impl Default for SqliteOptions {
     }
 }
 
-struct Database {
+struct Connections {
     options: SqliteOptions,
     /// Absolute, with links followed. A database in memory has none. It never waits for a disk, so it is used on the
     /// caller's thread, which also makes a simulation repeat exactly.
@@ -58,6 +55,7 @@ struct Database {
     writer: Mutex<Connection>,
     writes: Lane,
     liveness: Liveness,
+    memory: Memory,
 }
 
 impl Sqlite {
@@ -67,7 +65,7 @@ impl Sqlite {
         let in_memory = location == Path::new(open::MEMORY);
         let open = move || {
             let (writer, file) = open::writer(&location, &options)?;
-            Ok(Self(Arc::new(Database {
+            Ok(Self(Arc::new(Connections {
                 options,
                 liveness: Liveness::new(file.clone()),
                 file,
@@ -75,24 +73,26 @@ impl Sqlite {
                 reader_slots: Arc::new(Semaphore::new(READERS)),
                 writer: Mutex::new(writer),
                 writes: Lane::default(),
+                memory: Memory::default(),
             })))
         };
         if in_memory { open() } else { off_thread(open).await }
     }
 
-    async fn write<T: Send + 'static>(
+    pub(crate) fn statements<'a>(&'a self, connection: &'a mut Connection) -> Statements<'a> {
+        Statements { connection, host: &*self.0.options.host }
+    }
+
+    /// Calls `job` with the connection that writes, when that is free.
+    pub(crate) async fn with_writer<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Database, &Connection, Timestamp) -> StoreResult<T> + Send + 'static,
+        job: impl FnOnce(&mut Connection) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
         let write = move || {
             let mut writer = db.writer.lock();
             db.bound_wal(&writer)?;
-            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let output = work(&db, &transaction, db.now())?;
-            // A commit that fails may still have reached the disk, so it is never a refusal.
-            transaction.commit().map_err(|error| StoreError::Unavailable(error.to_string()))?;
-            Ok(output)
+            job(&mut writer)
         };
         if self.0.file.is_none() {
             return write();
@@ -105,19 +105,18 @@ impl Sqlite {
     }
 
     /// A read is over before its caller sees any of it, so a slow caller never holds the log.
-    async fn read<T: Send + 'static>(
+    async fn with_reader<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Database, &Connection) -> StoreResult<T> + Send + 'static,
+        job: impl FnOnce(&mut Connection) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
-        let Some(file) = db.file.clone() else { return work(&db, &db.writer.lock()) };
+        let Some(file) = db.file.clone() else { return job(&mut db.writer.lock()) };
         let slot = db.reader_slots.clone().acquire_owned().await;
         off_thread(move || {
             let _slot = slot;
             let idle = db.idle_readers.lock().pop();
-            let reader = idle.map_or_else(|| open::reader(&file), Ok)?;
-            // Within one transaction, statements share a snapshot and its cached pages.
-            let output = reader.unchecked_transaction().map_err(Into::into).and_then(|snapshot| work(&db, &snapshot));
+            let mut reader = idle.map_or_else(|| open::reader(&file), Ok)?;
+            let output = job(&mut reader);
             db.idle_readers.lock().push(reader);
             output
         })
@@ -125,11 +124,29 @@ impl Sqlite {
     }
 }
 
-impl Database {
-    fn now(&self) -> Timestamp {
-        self.options.host.now().into()
+/// Runs `work` between `begin` and a commit, or a rollback if it fails.
+pub(crate) fn in_transaction<T>(
+    connection: &mut Connection,
+    begin: &str,
+    work: impl FnOnce(&mut Connection) -> StoreResult<T>,
+) -> StoreResult<T> {
+    let execute = |connection: &Connection, sql| connection.prepare_cached(sql)?.execute([]);
+    // A panic may have left one open.
+    if !connection.is_autocommit() {
+        execute(connection, "ROLLBACK")?;
     }
+    execute(connection, begin)?;
+    let outcome = work(connection).and_then(|output| {
+        // A commit that fails may still have reached the disk, so it is never a refusal.
+        execute(connection, "COMMIT").map(|_| output).map_err(|error| StoreError::Unavailable(error.to_string()))
+    });
+    if !connection.is_autocommit() {
+        execute(connection, "ROLLBACK")?;
+    }
+    outcome
+}
 
+impl Connections {
     /// SQLite starts its log afresh only at a moment when nobody reads it. Past the limit, we wait for one.
     fn bound_wal(&self, writer: &Connection) -> StoreResult<()> {
         let size = self.file.as_ref().and_then(|file| beside(file, "-wal").metadata().ok()).map(|wal| wal.len());
@@ -144,56 +161,36 @@ impl Database {
 }
 
 #[async_trait]
-impl Store for Sqlite {
-    async fn register(&self, worker: WorkerId, lease: Duration) -> StoreResult<()> {
-        self.write(move |db, connection, now| {
-            write::register(connection, worker, lease, now)?;
-            db.liveness.hold(worker)
-        })
-        .await
+impl Database for Sqlite {
+    async fn transact<T: Send + 'static>(&self, access: Access, work: Work<T>) -> StoreResult<T> {
+        let host = self.0.options.host.clone();
+        let begin = if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" };
+        let job = move |connection: &mut Connection| {
+            in_transaction(connection, begin, |connection| {
+                work(&mut Statements { connection, host: &*host }).now_or_never().expect("statements never wait")
+            })
+        };
+        if access == Access::Read { self.with_reader(job).await } else { self.with_writer(job).await }
     }
 
-    async fn commit(&self, batch: Arc<Batch>) -> StoreResult<Vec<Reply>> {
-        self.write(move |_, connection, now| write::commit(connection, &batch, now)).await
+    async fn clock(&self) -> StoreResult<SystemTime> {
+        Ok(self.0.options.host.now())
     }
 
-    async fn remove(&self, worker: WorkerId, why: Departure) -> StoreResult<()> {
-        if self.write(move |_, connection, now| write::remove(connection, worker, why, now)).await? {
-            self.0.liveness.forget(worker);
-        }
-        Ok(())
+    fn memory(&self) -> &Memory {
+        &self.0.memory
     }
 
-    async fn survey(&self, worker: WorkerId, sagas: Arc<[String]>) -> StoreResult<Survey> {
-        self.read(move |db, connection| read::survey(connection, &db.liveness, worker, &sagas, db.now())).await
+    fn registering(&self, worker: WorkerId, _: Duration) -> StoreResult<()> {
+        self.0.liveness.hold(worker)
     }
 
-    async fn runs(&self, ids: Vec<RunId>) -> StoreResult<Vec<RunInfo>> {
-        self.read(move |_, connection| list::by_id(connection, &ids)).await
+    fn removed(&self, worker: WorkerId) {
+        self.0.liveness.forget(worker);
     }
 
-    async fn load(&self, ids: Vec<RunId>) -> StoreResult<Vec<StoreResult<Loaded>>> {
-        self.read(move |_, connection| read::load(connection, &ids)).await
-    }
-
-    async fn list(&self, filter: Filter) -> StoreResult<Page> {
-        self.read(move |_, connection| list::by_filter(connection, &filter)).await
-    }
-
-    async fn journal(&self, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
-        self.read(move |_, connection| read::journal(connection, run, which)).await
-    }
-
-    async fn signals(&self, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>> {
-        self.read(move |_, connection| read::signals(connection, run, skip)).await
-    }
-
-    async fn published(&self, run: RunId, name: String) -> StoreResult<Option<Vec<u8>>> {
-        self.read(move |_, connection| read::published(connection, run, &name)).await
-    }
-
-    async fn events(&self, run: RunId) -> StoreResult<Vec<Event>> {
-        self.read(move |_, connection| read::events(connection, run)).await
+    fn has_died(&self, worker: WorkerId) -> bool {
+        self.0.liveness.has_died(worker)
     }
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::SqliteOptions;
 use crate::journal::Plain;
-use crate::store::{StoreError, StoreResult};
+use crate::store::{StoreError, StoreResult, check_version};
 
 /// Migration n brings the tables from version n - 1 to n.
 const MIGRATIONS: &[&str] = &[include_str!("0001_runs.sql")];
@@ -61,7 +61,7 @@ pub fn reader(file: &Path) -> rusqlite::Result<Connection> {
 fn connect(location: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     #[allow(unused_mut, reason = "only newer versions of rusqlite need it")]
     let mut connection = Connection::open_with_flags(location, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     // Otherwise SQLite prepares a statement anew whenever a value that it binds could change the plan.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // SQLite's own handler pauses for up to 100 ms, and so misses the gaps between another worker's batches.
@@ -116,11 +116,6 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<Result<(), String>> 
 fn known_version(connection: &Connection) -> rusqlite::Result<Result<usize, String>> {
     let exists = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'sagaline_migrations'")?.exists([])?;
     let newest = "SELECT coalesce(max(version), 0) FROM sagaline_migrations";
-    let version: u32 = if exists { connection.query_row(newest, [], |row| row.get(0))? } else { 0 };
-    Ok(match MIGRATIONS.len() {
-        known if version as usize <= known => Ok(version as usize),
-        known => Err(format!(
-            "a newer Sagaline wrote it (storage format {version}, and this one knows up to {known}); upgrade Sagaline"
-        )),
-    })
+    let version = if exists { connection.query_row(newest, [], |row| row.get(0))? } else { 0 };
+    Ok(check_version(version, MIGRATIONS.len()))
 }

@@ -1,5 +1,6 @@
 //! A store that counts its commits, and fails when a test says so.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -31,12 +32,14 @@ pub struct Faulty {
     /// Those that wrote to a run.
     pub commits: AtomicUsize,
     pub loads: AtomicUsize,
+    pub registrations: Mutex<BTreeSet<WorkerId>>,
+    is_remote: bool,
 }
 
 impl Faulty {
-    pub fn around(store: impl Store, host: Arc<TestHost>) -> (Arc<Self>, Intercepted) {
-        let (plan, commits, loads) = Default::default();
-        let faulty = Arc::new(Self { host, store: OnceLock::new(), plan, commits, loads });
+    pub fn around(store: impl Store, host: Arc<TestHost>, is_remote: bool) -> (Arc<Self>, Intercepted) {
+        let (plan, commits, loads, registrations) = Default::default();
+        let faulty = Arc::new(Self { host, store: OnceLock::new(), plan, commits, loads, registrations, is_remote });
         let interceptor = faulty.clone();
         let store = Intercepted::new(store, move |call| interceptor.clone().intercept(call));
         (faulty.clone(), faulty.store.get_or_init(|| store).clone())
@@ -55,9 +58,13 @@ impl Faulty {
         self.host.is_dead()
     }
 
-    async fn intercept(self: Arc<Self>, call: StoreCall) -> StoreResult<()> {
+    async fn intercept(self: Arc<Self>, mut call: StoreCall) -> StoreResult<()> {
+        if self.is_remote {
+            call.proceed = Box::pin(super::server::in_real_time(call.proceed));
+        }
         self.loads.fetch_add((call.method == "load").into(), SeqCst);
         let Some(batch) = call.batch else { return call.proceed.await };
+        self.registrations.lock().unwrap().insert(batch.worker);
         let unavailable = Err(StoreError::Unavailable("on purpose".into()));
         let fault = self.plan.lock().unwrap().as_mut().and_then(|plan| plan(&batch));
         match fault {

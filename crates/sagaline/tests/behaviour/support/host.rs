@@ -12,6 +12,8 @@ use tokio::time::Instant;
 const MOST_POLLS: u32 = 200_000;
 
 pub struct Clock {
+    /// A store may ask the time from another runtime.
+    runtime: tokio::runtime::Handle,
     started: Instant,
     pub at_start: Mutex<SystemTime>,
 }
@@ -19,12 +21,13 @@ pub struct Clock {
 impl Clock {
     pub fn new() -> Arc<Self> {
         let at_start = Mutex::new(SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000));
-        Arc::new(Self { started: Instant::now(), at_start })
+        Arc::new(Self { runtime: tokio::runtime::Handle::current(), started: Instant::now(), at_start })
     }
 }
 
 impl Host for Clock {
     fn now(&self) -> SystemTime {
+        let _ours = self.runtime.enter();
         *self.at_start.lock().unwrap() + self.started.elapsed()
     }
 }

@@ -2,6 +2,7 @@ mod faults;
 #[allow(dead_code, reason = "the simulation uses the rest")]
 mod host;
 mod rig;
+pub mod server;
 mod world;
 
 use std::time::Duration;

@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use sagaline::store::{Sqlite, SqliteOptions, Write};
+use sagaline::store::{Departure, Postgres, PostgresOptions, Sqlite, SqliteOptions, Store, WorkerId, Write};
 use sagaline::{Builder, Cx, Engine, Filter, Host, Json, Result, RunHandle, Saga};
 use tokio::time::Instant;
 
 use super::faults::{Fault, Faulty};
 use super::host::{Clock, TestHost};
-use super::{MS, World};
+use super::{MS, World, server};
 
 /// What most tests run.
 pub const SAGA: Saga<(), ()> = Saga::new("saga");
@@ -21,6 +21,8 @@ pub struct Rig {
     pub world: World,
     folder: tempfile::TempDir,
     clock: Arc<Clock>,
+    /// With `SAGALINE_TEST_STORE=postgres`, the store is this schema and not the file.
+    schema: Option<String>,
     processes: Mutex<Vec<Arc<Faulty>>>,
 }
 
@@ -30,6 +32,9 @@ impl Rig {
             world: World::default(),
             folder: tempfile::tempdir().unwrap(),
             clock: Clock::new(),
+            schema: std::env::var("SAGALINE_TEST_STORE")
+                .is_ok_and(|store| store == "postgres")
+                .then(server::new_schema),
             processes: Mutex::default(),
         }
     }
@@ -51,6 +56,10 @@ impl Rig {
         *self.clock.at_start.lock().unwrap() += time;
     }
 
+    pub fn set_back(&self, time: Duration) {
+        *self.clock.at_start.lock().unwrap() -= time;
+    }
+
     /// A process in which `body` is the body of `SAGA`.
     pub async fn with<Fut>(&self, body: impl Fn(Cx<World>) -> Fut + Send + Sync + 'static) -> Process
     where
@@ -60,13 +69,60 @@ impl Rig {
     }
 
     pub async fn open(&self, build: impl FnOnce(Builder<World>) -> Builder<World>) -> Process {
-        let host = TestHost::new(&self.clock);
-        let sqlite =
-            Sqlite::open(self.file(), SqliteOptions { host: host.clone(), ..Default::default() }).await.unwrap();
-        let (store, intercepted) = Faulty::around(sqlite, host.clone());
+        self.open_on(TestHost::new(&self.clock), build).await
+    }
+
+    /// A process whose clock is this far ahead of the store's.
+    pub async fn open_skewed(&self, skew_ms: i64, build: impl FnOnce(Builder<World>) -> Builder<World>) -> Process {
+        self.open_on(TestHost::seeded(&self.clock, fastrand::u64(..), false, skew_ms), build).await
+    }
+
+    async fn open_on(&self, host: Arc<TestHost>, build: impl FnOnce(Builder<World>) -> Builder<World>) -> Process {
+        let (store, intercepted) = match self.schema.clone() {
+            None => {
+                let options = SqliteOptions { host: self.clock.clone(), ..Default::default() };
+                Faulty::around(Sqlite::open(self.file(), options).await.unwrap(), host.clone(), false)
+            }
+            Some(schema) => {
+                let (options, dead) =
+                    (PostgresOptions { schema, test_clock: Some(self.clock.clone()) }, self.dead_workers());
+                let postgres = server::in_real_time(async move {
+                    let postgres = Postgres::connect(&server::setting("POSTGRES"), options).await.unwrap();
+                    // The tests count on a death being known at once. Those of leases remove the evidence.
+                    for worker in dead {
+                        postgres.remove(worker, Departure::Died).await.unwrap();
+                    }
+                    postgres
+                });
+                Faulty::around(postgres.await, host.clone(), true)
+            }
+        };
         let engine = build(Engine::builder(self.world.clone()).host(host)).open_store(intercepted).await.unwrap();
         self.processes.lock().unwrap().push(store.clone());
         Process { engine, store }
+    }
+
+    fn dead_workers(&self) -> Vec<WorkerId> {
+        let processes = self.processes.lock().unwrap();
+        let dead = processes.iter().filter(|process| process.has_crashed());
+        dead.flat_map(|process| std::mem::take(&mut *process.registrations.lock().unwrap())).collect()
+    }
+
+    /// From now on, only their leases say that the processes which crashed are gone.
+    pub fn hide_deaths(&self) {
+        self.dead_workers();
+        let files = self.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
+        files
+            .filter(|file| file.to_str().unwrap().contains("-worker-"))
+            .for_each(|file| std::fs::remove_file(file).unwrap());
+    }
+
+    /// Runs a statement on either store, and gives the first number that comes back.
+    pub async fn number(&self, sql: &str) -> Option<i64> {
+        let (Some(schema), sql) = (self.schema.clone(), sql.to_owned()) else {
+            return rusqlite::OptionalExtension::optional(self.sql().query_row(sql, [], |row| row.get(0))).unwrap();
+        };
+        server::in_real_time(async move { server::number_in(&server::setting("POSTGRES"), &schema, &sql).await }).await
     }
 }
 

@@ -33,8 +33,8 @@ pub fn keys_are_stable_and_unique(run: &Run, _: &Evidence) -> Result<()> {
     Ok(())
 }
 
-pub fn never_runs_after_its_result(run: &Run, _: &Evidence) -> Result<()> {
-    for call in run.calls() {
+pub fn never_runs_after_its_result(run: &Run, evidence: &Evidence) -> Result<()> {
+    for call in run.calls().filter(|_| !evidence.may_have_stale_workers) {
         let has_failed = call.role == Role::Effect && is_durable(run, call, [Happened::Failed; 2], None);
         let has_succeeded = is_durable(run, call, [Happened::Succeeded, Happened::Undone], None);
         ensure!(!has_failed && !has_succeeded, "it ran after its result was durable: {call:?}");

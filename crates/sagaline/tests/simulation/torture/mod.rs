@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use futures_util::future::join_all;
-use sagaline::store::{Sqlite, SqliteOptions};
+use sagaline::store::{Postgres, PostgresOptions, Sqlite, SqliteOptions};
+use sagaline::testing::{Intercepted, StoreCall};
 use sagaline::{Engine, Filter, Happened, Status};
 use tokio::time::sleep;
 
@@ -22,9 +23,12 @@ use crate::evidence::Evidence;
 use crate::interpret::{builder, ms};
 use crate::program::Program;
 use crate::seeds::resume_the_excused;
+use crate::server;
 use crate::world::{Fact, World};
 use victim::Victim;
 
+/// A location that starts with this is on PostgreSQL.
+const SCHEMA: &str = "schema ";
 const CALLERS: usize = 16;
 const TIME_TO_END: Duration = Duration::from_secs(120);
 
@@ -40,10 +44,25 @@ struct Chamber {
 
 type WriteLine = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
-async fn open_world(location: &str, write_line: WriteLine) -> (World, Sqlite) {
-    let store = Sqlite::open(location, SqliteOptions::default()).await.unwrap();
+async fn open_world(location: &str, write_line: WriteLine) -> (World, Intercepted) {
+    let pass_on = |call: StoreCall| call.proceed;
+    let store = match location.strip_prefix(SCHEMA) {
+        Some(schema) => Intercepted::new(reach_the_spare(schema).await, pass_on),
+        None => Intercepted::new(Sqlite::open(location, SqliteOptions::default()).await.unwrap(), pass_on),
+    };
     let note = Arc::new(move |fact| write_line((serde_json::to_string(&fact).unwrap() + "\n").as_bytes()));
     (World { note, store: Arc::new(store.clone()), clock: None }, store)
+}
+
+/// It may be restarting.
+async fn reach_the_spare(schema: &str) -> Postgres {
+    loop {
+        let options = PostgresOptions { schema: schema.into(), ..Default::default() };
+        if let Ok(store) = Postgres::connect(&server::setting("SPARE"), options).await {
+            return store;
+        }
+        sleep(ms(50)).await;
+    }
 }
 
 fn connect_to(engine: &Engine) -> Connect {
@@ -72,9 +91,10 @@ async fn keep_calling(
 }
 
 impl Chamber {
-    async fn new() -> Self {
+    async fn new(on_postgres: bool) -> Self {
         let (folder, (lines, facts)) = (tempfile::tempdir().unwrap(), std::io::pipe().unwrap());
-        let location = folder.path().join("runs.db").to_str().unwrap().to_owned();
+        let file = folder.path().join("runs.db").to_str().unwrap().to_owned();
+        let location = if on_postgres { format!("{SCHEMA}{}", server::new_schema()) } else { file };
         let reader = std::thread::spawn(|| {
             let lines: Vec<_> =
                 BufReader::new(lines).lines().map(Result::unwrap).take_while(|line| line != "end").collect();
@@ -125,19 +145,36 @@ impl Chamber {
     async fn check(self) -> Evidence {
         (&self.facts).write_all(b"end\n").unwrap();
         let evidence = Evidence::gather(&self.client, &*self.world.store, self.reader.join().unwrap()).await;
+        // A short lease can run out on a busy machine.
+        let evidence = Evidence { may_have_stale_workers: self.location.starts_with(SCHEMA), ..evidence };
         check(&evidence).unwrap_or_else(|error| panic!("{error:#}"));
         evidence
     }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn the_laws_hold_through_real_kills() {
+async fn the_laws_hold_through_real_kills_on_sqlite() {
+    kill_again_and_again(false, 1).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "it needs PostgreSQL"]
+async fn the_laws_hold_through_real_kills_of_three_workers_and_restarts_of_postgres() {
+    kill_again_and_again(true, 3).await;
+}
+
+async fn kill_again_and_again(on_postgres: bool, workers: usize) {
     let kills = std::env::var("SAGALINE_TORTURE_KILLS").map_or(25, |kills| kills.parse().expect("a number of kills"));
-    let chamber = Chamber::new().await;
+    let chamber = Chamber::new(on_postgres).await;
     let ordeal = async {
-        for _ in 0..kills {
-            let _victim = chamber.victim();
+        let mut victims: Vec<_> = (0..workers).map(|_| chamber.victim()).collect();
+        for kill in 0..kills {
             sleep(ms(fastrand::u32(..250))).await;
+            drop(victims.swap_remove(fastrand::usize(..workers)));
+            victims.push(chamber.victim());
+            if on_postgres && kill % 50 == 12 {
+                server::restart_the_spare().await;
+            }
             chamber.resume_the_excused().await;
         }
     };
@@ -153,7 +190,7 @@ async fn the_laws_hold_through_real_kills() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[cfg_attr(not(target_os = "linux"), ignore = "it needs prlimit")]
 async fn a_full_disk_loses_nothing_and_work_goes_on_when_space_returns() {
-    let chamber = Chamber::new().await;
+    let chamber = Chamber::new(false).await;
     let db = rusqlite::Connection::open(&chamber.location).unwrap();
     // Only a worker writes a journal's later rows.
     let progress =

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use sagaline::testing::Intercepted;
 
 use super::{keep_calling, open_world};
-use crate::interpret::builder;
+use crate::interpret::{builder, ms};
 
 const STORE: &str = "SAGALINE_VICTIM_OF";
 const CALLS: &str = "SAGALINE_VICTIM_CALLS";
@@ -54,7 +54,14 @@ async fn serve() {
             call.proceed.await.inspect(|()| call.batch.iter().for_each(|batch| witness.note_stuck_runs(&batch.writes)))
         }
     });
-    let engine = builder(world.clone()).open_store(store).await.unwrap();
+    // On PostgreSQL only a lease tells of a death.
+    let builder = builder(world.clone()).lease(ms(if location.starts_with(super::SCHEMA) { 1_000 } else { 6_000 }));
+    let engine = loop {
+        if let Ok(engine) = builder.clone().open_store(store.clone()).await {
+            break engine;
+        }
+        tokio::time::sleep(ms(50)).await;
+    };
     if std::env::var_os(CALLS).is_some() {
         keep_calling(&world, &engine, Rng::new(), 2, false, &|| true).await;
     }

@@ -1,0 +1,129 @@
+//! Carries out what applications have put in the inbox, as the calls that the rows stand for.
+
+use std::sync::Arc;
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::messages::Draft;
+use super::submit::{Entry, Options, Verb};
+use super::{CallError, Client, RunHandle};
+use crate::journal::{Address, Json, Letter, Plain, RunId};
+use crate::store::{Guard, StoreError, Submission, Write};
+use crate::worker::Worker;
+
+/// The inner error is the submission's own. The outer one is the engine's, and leaves it for another try.
+type Tried<T> = Result<Result<T, String>, CallError>;
+
+impl Client {
+    /// Says whether there was any.
+    pub(crate) async fn empty_inbox(worker: &Arc<Worker>) -> Result<bool, CallError> {
+        let rows = worker.env.store.inbox(worker.sagas()).await?;
+        // A message may be for a run that an earlier row starts, so only rows of one kind go together.
+        for rows in rows.chunk_by(|one, next| one.kind == next.kind) {
+            let ready = try_join_all(rows.iter().map(|row| prepare(worker, row))).await?;
+            let done = rows.iter().zip(ready).map(|(row, ready)| settle(worker, row.number, ready));
+            join_all(done).await.into_iter().collect::<Result<(), _>>()?;
+        }
+        Ok(!rows.is_empty())
+    }
+}
+
+/// All reading is done here, so that the writes then go out in the order of their rows.
+async fn prepare(worker: &Arc<Worker>, row: &Submission) -> Tried<(Client, Entry)> {
+    let mut entry = match parse(row, worker.env.limits.value_bytes) {
+        Ok(entry) => entry,
+        Err(problem) => return Ok(Err(problem)),
+    };
+    let client = Client::inside(worker.clone(), entry.tenant.clone());
+    if let (Verb::Send, None, Some(saga), Some(key)) = (entry.verb, entry.run, &entry.saga, &entry.key) {
+        match sorted(client.find_by_key(saga, key.clone()).await)? {
+            Ok(run) => entry.run = Some(run),
+            Err(problem) => return Ok(Err(problem)),
+        }
+    }
+    Ok(Ok((client.guarded_by(Guard::Submission { number: row.number, run: None, error: None }), entry)))
+}
+
+async fn settle(worker: &Worker, number: i64, ready: Result<(Client, Entry), String>) -> Result<(), CallError> {
+    let outcome = match ready {
+        Ok((client, entry)) => sorted(carry_out(client, entry).await)?,
+        Err(problem) => Err(problem),
+    };
+    let (run, error) = match outcome {
+        Ok(None) => return Ok(()),
+        Ok(run) => (run, None),
+        Err(problem) => {
+            tracing::error!(number, "a row of the inbox is rejected; its `error` says why");
+            (None, Some(problem))
+        }
+    };
+    worker.env.committer.write(Write::Guarded(Guard::Submission { number, run, error }, None)).await?;
+    Ok(())
+}
+
+/// A write marks its row done along with it. If the call was a repeat, there was none, and this gives its run.
+async fn carry_out(client: Client, entry: Entry) -> Result<Option<RunId>, CallError> {
+    let Entry { verb, saga, key, run, name, payload, options, .. } = entry;
+    let needs = |what| CallError::invalid(format!("a row of the kind `{}` needs {what}", verb.word()));
+    match verb {
+        Verb::Start => {
+            let mut start = client.start_json(&saga.ok_or_else(|| needs("a `saga`"))?, payload.text());
+            let about = &mut start.request.about;
+            (about.actor, about.metadata, about.priority) = (options.actor, options.metadata, options.priority);
+            about.key = key.or(about.key.take());
+            let run = options.not_before.into_iter().fold(start, |start, time| start.at(time.into())).await?;
+            Ok(run.deduplicated.then_some(run.id))
+        }
+        Verb::Send => {
+            let run = RunHandle::<Json>::new(client, run.ok_or_else(|| needs("a `run`, or a `saga` and a `key`"))?);
+            let name = name.ok_or_else(|| needs("a channel's `name`"))?;
+            let to = Address::checked(&name, options.channel_key.map(Into::into), &run.client.worker().env.limits);
+            let letter = Letter {
+                to: to.map_err(CallError::invalid)?,
+                value: payload,
+                sent_at: None,
+                if_waiting: options.if_waiting,
+            };
+            let is_new = run.deliver(Draft(Ok(letter)).seal(&run.client, run.id, options.message_id)?).await?;
+            Ok((!is_new).then_some(run.id))
+        }
+        Verb::Publish => {
+            client.publish(name.ok_or_else(|| needs("an event type as its `name`"))?, &payload).await.map(|_| None)
+        }
+    }
+}
+
+fn sorted<T>(result: Result<T, CallError>) -> Tried<T> {
+    match result {
+        Err(error) if error.engine_trouble().is_some_and(|trouble| !matches!(trouble, StoreError::Refused(_))) => {
+            Err(error)
+        }
+        result => Ok(result.map_err(|error| error.to_string())),
+    }
+}
+
+fn parse(row: &Submission, value_bytes: usize) -> Result<Entry, String> {
+    fn wrong(column: &str, problem: impl std::fmt::Display) -> String {
+        format!("its `{column}` is invalid: {}", Plain(&problem.to_string()))
+    }
+    let text = |column, bytes: &Option<Vec<u8>>| {
+        bytes.clone().map(String::from_utf8).transpose().map_err(|error| wrong(column, error))
+    };
+    // A file that an editor on Windows saved may start with a byte-order mark.
+    let json =
+        |column, bytes| text(column, bytes).map(|text| text.map(|text| text.trim_start_matches('\u{feff}').to_owned()));
+    let kind = text("kind", &row.kind)?.unwrap_or_default();
+    let payload = json("payload", &row.payload)?.unwrap_or_default();
+    let payload = Json::check_size(&payload, value_bytes).and_then(|()| Json::parse(&payload));
+    let options = json("options", &row.options)?.map(|options| Json::parse::<Options>(&options)).transpose();
+    Ok(Entry {
+        verb: Verb::ALL.into_iter().find(|verb| verb.word() == kind).ok_or_else(|| wrong("kind", &kind))?,
+        tenant: text("tenant", &row.tenant)?.unwrap_or_default(),
+        saga: text("saga", &row.saga)?,
+        key: text("key", &row.key)?,
+        run: text("run", &row.run)?.map(|run| run.parse()).transpose().map_err(|error| wrong("run", error))?,
+        name: text("name", &row.name)?,
+        payload: payload.map_err(|problem| wrong("payload", problem))?,
+        options: options.map_err(|problem| wrong("options", problem))?.unwrap_or_default(),
+    })
+}

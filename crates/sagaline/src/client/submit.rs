@@ -1,0 +1,157 @@
+//! Starts, messages and events that are written in the application's own transaction, as rows of the inbox.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallError, CallErrorKind, Client, RunHandle};
+use crate::journal::{Json, Plain, RunId, Timestamp};
+use crate::run::Stage;
+use crate::store::sql::{Arg, Cells};
+use crate::store::{DEFAULT_TENANT, StoreError, query_sqlite};
+
+const INSERT: &str = "INSERT INTO sagaline_inbox (kind, tenant, saga, key, run, name, payload, options)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING number";
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// A call that is part of the application's transaction. A worker carries it out, once, if that commits.
+#[derive(Clone, Debug)]
+pub struct Submitted {
+    client: Client,
+    number: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verb {
+    Start,
+    Send,
+    Publish,
+}
+
+pub(super) struct Entry {
+    pub verb: Verb,
+    pub tenant: String,
+    pub saga: Option<String>,
+    pub key: Option<String>,
+    pub run: Option<RunId>,
+    pub name: Option<String>,
+    pub payload: Json,
+    pub options: Options,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Options {
+    pub actor: Option<String>,
+    pub metadata: BTreeMap<String, String>,
+    pub priority: i32,
+    pub not_before: Option<Timestamp>,
+    pub channel_key: Option<String>,
+    pub message_id: Option<String>,
+    pub if_waiting: bool,
+}
+
+pub(super) trait Submit {
+    fn into_entry(self) -> Result<(Client, Entry), CallError>;
+}
+
+macro_rules! in_transaction {
+    () => {
+        /// Makes the call in your transaction on the engine's SQLite file, so that it happens only if that commits.
+        pub fn in_sqlite(self, transaction: &rusqlite::Connection) -> Result<$crate::Submitted, CallError> {
+            let (client, entry) = self.into_entry()?;
+            entry.insert_in_sqlite(client, transaction)
+        }
+
+        /// Makes the call in your transaction on the engine's database, so that it happens only if that commits.
+        #[cfg(feature = "postgres")]
+        pub async fn in_postgres(self, transaction: &mut sqlx::PgConnection) -> Result<$crate::Submitted, CallError> {
+            let (client, entry) = self.into_entry()?;
+            entry.insert_in_postgres(client, transaction).await
+        }
+    };
+}
+pub(super) use in_transaction;
+
+impl Verb {
+    pub const ALL: [Self; 3] = [Self::Start, Self::Send, Self::Publish];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Send => "send",
+            Self::Publish => "publish",
+        }
+    }
+}
+
+impl Entry {
+    pub fn new(verb: Verb, payload: Json) -> Self {
+        let (tenant, options) = (DEFAULT_TENANT.to_owned(), Options::default());
+        Self { verb, tenant, saga: None, key: None, run: None, name: None, payload, options }
+    }
+
+    fn args(&self) -> [Arg<'_>; 8] {
+        [
+            self.verb.word().into(),
+            self.tenant.as_str().into(),
+            self.saga.as_deref().into(),
+            self.key.as_deref().into(),
+            self.run.into(),
+            self.name.as_deref().into(),
+            self.payload.text().into(),
+            Json::of(&self.options).text().to_owned().into(),
+        ]
+    }
+
+    pub fn insert_in_sqlite(&self, client: Client, transaction: &rusqlite::Connection) -> Result<Submitted, CallError> {
+        Submitted::new(client, query_sqlite(transaction, INSERT, &self.args())?)
+    }
+
+    #[cfg(feature = "postgres")]
+    pub async fn insert_in_postgres(
+        &self,
+        client: Client,
+        connection: &mut sqlx::PgConnection,
+    ) -> Result<Submitted, CallError> {
+        let store = client.worker().env.database::<crate::store::Postgres>();
+        let store = store.ok_or_else(|| CallError::invalid("this engine's store is not PostgreSQL".into()))?;
+        Submitted::new(
+            client,
+            crate::store::sql::Sql::query(&mut store.statements(connection), INSERT, &self.args()).await?,
+        )
+    }
+}
+
+impl Submitted {
+    fn new(client: Client, mut inserted: Vec<Cells>) -> Result<Self, CallError> {
+        let mut row = inserted.pop().ok_or_else(|| StoreError::Refused("the inbox took no row".into()))?;
+        Ok(Self { client, number: row.int()? })
+    }
+
+    /// Its row in the inbox.
+    pub fn number(&self) -> i64 {
+        self.number
+    }
+
+    /// After your commit, waits until a worker has carried it out, and gives the run that it started, attached to or
+    /// was sent to. It is an error if the worker rejected it, as for a key that is held with other input.
+    pub async fn outcome(&self) -> Result<Option<RunHandle<Json>>, CallError> {
+        let (worker, mut pause) = (self.client.worker(), Duration::from_millis(2));
+        worker.inbox_filled.notify_one();
+        while worker.env.stage() == Stage::Open {
+            let not_there = || CallError::new(CallErrorKind::NotFound, "its transaction has not committed".into());
+            let row = worker.env.store.submission(self.number).await?.ok_or_else(not_there)?;
+            if let Some(error) = row.error {
+                return Err(CallError::invalid(format!("it was rejected: {}", Plain(&error))));
+            } else if row.is_done {
+                let run = row.run.and_then(|run| str::from_utf8(&run).ok()?.parse().ok());
+                return Ok(run.map(|run| RunHandle::new(self.client.clone(), run)));
+            }
+            worker.env.host.pause(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Err(CallError::new(CallErrorKind::ShutDown, "the engine shut down; the next worker carries it out".into()))
+    }
+}

@@ -1,0 +1,233 @@
+//! Applies a batch.
+//!
+//! The usual batch only opens runs and writes to those that its worker owns. It is planned from memory, and goes out
+//! as one statement that checks what the plan assumed. Any other, and one that was stale, first locks and reads its
+//! rows.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::claim::{self, Turns};
+use super::plan::{Facts, Plan};
+use super::run_row::{COLUMNS, READY, RunRow};
+use super::values::args;
+use super::{Access, Arg, Database, Sql, guards, prune, stale, transact};
+use crate::journal::{Json, RunId};
+use crate::store::{Batch, Change, Claim, Guard, Reply, RunWrite, StoreError, StoreResult, Write};
+
+/// With its rows locked, a batch is stale only if another takes one of its keys meanwhile.
+const LOCKED_TRIES: u32 = 3;
+
+#[derive(Default)]
+pub struct Remembered {
+    /// Some or all of the runs that the worker owns.
+    owned: HashMap<RunId, RunRow>,
+    turns: Turns,
+}
+
+type Committed = (Vec<Reply>, Remembered);
+
+pub async fn commit(database: &impl Database, batch: Arc<Batch>) -> StoreResult<Vec<Reply>> {
+    // After any error, it stays forgotten.
+    let mut remembered = database.memory().0.lock().remove(&batch.worker);
+    let mut outcome = Err(stale());
+    if remembered.as_ref().is_some_and(|remembered| batch.writes.iter().all(|write| remembered.suffices_for(write))) {
+        let (batch, remembered) = (batch.clone(), remembered.take().unwrap_or_default());
+        outcome = transact!(database, Apply, |sql| from_memory(sql, &batch, remembered).await);
+    }
+    for _ in 0..LOCKED_TRIES {
+        if outcome.as_ref().is_err_and(|error| *error == stale()) {
+            let (batch, remembered) = (batch.clone(), remembered.take().unwrap_or_default());
+            outcome = transact!(database, Write, |sql| under_locks(sql, &batch, remembered).await);
+        }
+    }
+    let (replies, remembered) = outcome?;
+    database.memory().0.lock().insert(batch.worker, remembered);
+    if batch.writes.iter().any(concerns_others) {
+        database.announce();
+    }
+    Ok(replies)
+}
+
+impl Remembered {
+    fn suffices_for(&self, write: &Write) -> bool {
+        matches!(write, Write::Run(RunWrite { run, open, then, .. })
+            if (open.is_some() || self.owned.contains_key(run)) && then.iter().all(|then| matches!(then, Write::Publish { .. })))
+    }
+}
+
+fn concerns_others(write: &Write) -> bool {
+    match write {
+        Write::Run(write) => !write.then.is_empty() || !matches!(write.change, None | Some(Change::Park(None))),
+        Write::Claim(_) | Write::Suspect(_) | Write::Acquit(_) | Write::Prune(_) => false,
+        _ => true,
+    }
+}
+
+async fn from_memory(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembered) -> StoreResult<Committed> {
+    let replies = apply(sql, batch, &mut remembered.owned, Facts::default()).await?;
+    Ok((replies, remembered))
+}
+
+async fn under_locks(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembered) -> StoreResult<Committed> {
+    let fence = "SELECT batch, replies FROM sagaline_workers WHERE id = $1 FOR UPDATE";
+    match sql.all(fence, &args![batch.worker], |row| Ok((row.int::<i64>()?, row.text()?))).await?.pop() {
+        Some((last, _)) if last == batch.number - 1 => {}
+        Some((last, replies)) if last == batch.number => {
+            return Ok((replies_again(batch, &replies)?, Remembered::default()));
+        }
+        _ => return Err(StoreError::Fenced),
+    }
+    let (facts, read) = lock_and_read(sql, batch, &mut remembered.owned).await?;
+    let mut replies = apply(sql, batch, &mut remembered.owned, facts).await?;
+    forget_others(&mut remembered.owned, &read, batch);
+    let planned = notable(&replies);
+    for (write, reply) in batch.writes.iter().zip(&mut replies) {
+        if let Some(found) = apply_directly(sql, batch, write, &mut remembered).await? {
+            *reply = found;
+        }
+    }
+    if notable(&replies) != planned {
+        sql.execute("UPDATE sagaline_workers SET replies = $2 WHERE id = $1", &args![batch.worker, notable(&replies)])
+            .await?;
+    }
+    Ok((replies, remembered))
+}
+
+async fn apply<'a>(
+    sql: &mut dyn Sql,
+    batch: &'a Batch,
+    rows: &mut HashMap<RunId, RunRow>,
+    facts: Facts<'a>,
+) -> StoreResult<Vec<Reply>> {
+    let mut plan = Plan::new(batch, rows, facts);
+    let replies = batch.writes.iter().map(|write| plan.add(write)).collect::<StoreResult<Vec<_>>>()?;
+    let numbers = sql.apply(&plan.changes(notable(&replies))).await?;
+    let Plan { touched, opened, passed_guards, .. } = plan;
+    for ((id, _), number) in opened.into_iter().zip(numbers) {
+        rows.entry(id).and_modify(|row| row.number = number);
+    }
+    forget_others(rows, &touched, batch);
+    guards::close(sql, batch, passed_guards).await?;
+    Ok(replies)
+}
+
+fn forget_others(rows: &mut HashMap<RunId, RunRow>, among: &[RunId], batch: &Batch) {
+    for id in among {
+        if rows.get(id).is_some_and(|row| row.owner != Some(batch.worker)) {
+            rows.remove(id);
+        }
+    }
+}
+
+/// Every transaction takes its locks in one order: guards, and then runs by number.
+async fn lock_and_read<'a>(
+    sql: &mut dyn Sql,
+    batch: &'a Batch,
+    rows: &mut HashMap<RunId, RunRow>,
+) -> StoreResult<(Facts<'a>, Vec<RunId>)> {
+    let mut facts = Facts { are_locked: true, ..Facts::default() };
+    let (mut runs, mut keys, mut signal_ids, mut guards) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut writes: Vec<_> = batch.writes.iter().collect();
+    while let Some(write) = writes.pop() {
+        match write {
+            Write::Run(write) => {
+                writes.extend(&write.then);
+                keys.extend(write.open.as_deref().and_then(|run| run.full_key()));
+            }
+            Write::Signal(signal) => signal_ids.extend(signal.stored_id()),
+            Write::Guarded(guard, write) => {
+                writes.extend(write.as_deref());
+                guards.push(guard);
+            }
+            _ => {}
+        }
+        // Nothing that others can do to a run matters to a write that only appends.
+        let only_appends = matches!(write, Write::Run(RunWrite { run, open: None, change: None, if_signals: None, .. }) if rows.contains_key(run));
+        runs.extend(write.run().filter(|_| !only_appends));
+    }
+    facts.open_guards = guards::lock(sql, &guards).await?.into_iter().map(Guard::id).collect();
+    if !runs.is_empty() {
+        let select = format!("SELECT {COLUMNS} FROM sagaline_runs WHERE id = ANY($1) ORDER BY number FOR UPDATE");
+        rows.extend(sql.all(&select, &[Arg::texts(&runs)], RunRow::read).await?);
+    }
+    if !keys.is_empty() {
+        // `|| ''` keeps a column out of the search in the index, which would try every combination.
+        let select =
+            "SELECT key, saga, tenant, id FROM sagaline_runs WHERE key IS NOT NULL AND key = ANY($1) AND holds_key = 1
+                      AND saga || '' = ANY($2) AND tenant || '' = ANY($3)";
+        let parts = [0, 1, 2].map(|part| Arg::texts(keys.iter().map(|key| key[part]).collect::<BTreeSet<_>>()));
+        let rows = sql.query(select, &parts).await?;
+        let keys: HashMap<_, _> =
+            keys.into_iter().filter(|_| !rows.is_empty()).map(|key| (key.map(str::to_owned), key)).collect();
+        for mut row in rows {
+            let found = [row.text()?, row.text()?, row.text()?];
+            facts.holders.extend(keys.get(&found).copied().zip(Some(row.parsed()?)));
+        }
+    }
+    if !signal_ids.is_empty() {
+        let select = "SELECT id FROM sagaline_signals WHERE id IS NOT NULL AND id = ANY($1)";
+        facts.signal_ids.extend(sql.all(select, &[Arg::Texts(signal_ids)], |row| row.text()).await?);
+    }
+    Ok((facts, runs))
+}
+
+/// The writes that find their own rows. They see all the others of their batch.
+async fn apply_directly(
+    sql: &mut dyn Sql,
+    batch: &Batch,
+    write: &Write,
+    remembered: &mut Remembered,
+) -> StoreResult<Option<Reply>> {
+    match write {
+        Write::Claim(wanted) => {
+            let taken = claim::claim(sql, batch, wanted, &mut remembered.turns).await?;
+            let claims = taken.iter().map(|(run, row)| Claim {
+                run: *run,
+                crashes: row.crashes,
+                crashes_alone: row.crashes_alone,
+            });
+            let reply = Reply::Claimed(claims.collect());
+            remembered.owned.extend(taken);
+            return Ok(Some(reply));
+        }
+        Write::Prune(prune) => return prune::prune(sql, prune).await.map(Some),
+        Write::RetryStuck { sagas, of_the_departed } => {
+            let retry =
+                "UPDATE sagaline_runs SET status = 'queued', reason = NULL, wake_at = $2, line = $4 WHERE number IN (
+                             SELECT number FROM sagaline_runs
+                             WHERE status <> 'completed' AND status = 'stuck' AND saga || '' = ANY($1)
+                               AND NOT ($3 = 1 AND stuck_by IN (SELECT id FROM sagaline_workers))
+                             ORDER BY number FOR UPDATE)";
+            sql.execute(retry, &args![Arg::texts(&**sagas), batch.at, i64::from(*of_the_departed), READY]).await?;
+        }
+        Write::Suspect(run) => {
+            sql.execute("UPDATE sagaline_workers SET suspect = $2 WHERE id = $1", &args![batch.worker, *run]).await?
+        }
+        Write::Acquit(run) => {
+            sql.execute(
+                "UPDATE sagaline_workers SET suspect = NULL WHERE id = $1 AND suspect = $2",
+                &args![batch.worker, *run],
+            )
+            .await?;
+        }
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// The replies that are not `Done`, with their places.
+fn notable(replies: &[Reply]) -> String {
+    let notable: Vec<_> = replies.iter().enumerate().filter(|(_, reply)| **reply != Reply::Done).collect();
+    Json::of(&notable).text().to_owned()
+}
+
+fn replies_again(batch: &Batch, stored: &str) -> StoreResult<Vec<Reply>> {
+    // The batch was applied, so it cannot be refused. A worker that cannot learn how it went has to start over.
+    let notable: Vec<(usize, Reply)> = Json::parse(stored).map_err(|_| StoreError::Fenced)?;
+    let mut replies = vec![Reply::Done; batch.writes.len()];
+    for (index, reply) in notable {
+        *replies.get_mut(index).ok_or(StoreError::Fenced)? = reply;
+    }
+    Ok(replies)
+}

@@ -1,0 +1,117 @@
+//! Reads of what belongs to runs, and of the inbox.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use super::values::{args, damaged};
+use super::{Arg, Cells, Sql, list};
+use crate::journal::{Json, RunId, Timestamp};
+use crate::store::{Event, Loaded, Row, Rows, StoreError, StoreResult, Submission};
+
+const OF_RUN: &str = "run = (SELECT number FROM sagaline_runs WHERE id = $1)";
+const ROW: &str = r#""row", at, records, checksum"#;
+const SUBMISSION: &str = "number, kind, tenant, saga, key, run, name, payload, options, done_at, error";
+
+pub async fn journal(sql: &mut dyn Sql, run: RunId, which: Rows) -> StoreResult<Vec<Row>> {
+    let part = match which {
+        Rows::All => "",
+        Rows::First => "LIMIT 1",
+        Rows::Last => "DESC LIMIT 1",
+    };
+    sql.all(&format!(r#"SELECT {ROW} FROM sagaline_journal WHERE {OF_RUN} ORDER BY "row" {part}"#), &args![run], row)
+        .await
+}
+
+fn row(cells: &mut Cells) -> StoreResult<Row> {
+    Ok(Row {
+        number: cells.int()?,
+        at: cells.int::<Timestamp>()?.into(),
+        records: cells.bytes()?,
+        checksum: cells.int()?,
+    })
+}
+
+pub async fn signals(sql: &mut dyn Sql, run: RunId, skip: u32) -> StoreResult<Vec<Vec<u8>>> {
+    let select = format!("SELECT body FROM sagaline_signals WHERE {OF_RUN} AND number > $2 ORDER BY number");
+    sql.all(&select, &args![run, skip], Cells::bytes).await
+}
+
+pub async fn published(sql: &mut dyn Sql, run: RunId, name: &str) -> StoreResult<Option<Vec<u8>>> {
+    let select = format!("SELECT value FROM sagaline_published WHERE {OF_RUN} AND name = $2");
+    Ok(sql.all(&select, &args![run, name], Cells::bytes).await?.pop())
+}
+
+pub async fn events(sql: &mut dyn Sql, run: RunId) -> StoreResult<Vec<Event>> {
+    let select = format!(
+        "SELECT id, tenant, type, payload FROM sagaline_events WHERE run IS NOT NULL AND {OF_RUN} ORDER BY number"
+    );
+    sql.all(&select, &args![run], |row| {
+        Ok(Event {
+            id: row.text()?,
+            tenant: row.text()?,
+            event_type: row.text()?,
+            payload: Json::parse(&row.text()?).map_err(damaged)?,
+        })
+    })
+    .await
+}
+
+pub async fn load(sql: &mut dyn Sql, ids: &[RunId]) -> StoreResult<Vec<StoreResult<Loaded>>> {
+    let (mut numbers, mut runs) = (HashMap::new(), HashMap::new());
+    for (id, number, info) in list::by_id(sql, ids).await? {
+        numbers.insert(id, number);
+        runs.insert(number, info.map(|info| Loaded { info, rows: Vec::new(), signals: Vec::new() }));
+    }
+    let of_all = args![ids.iter().filter_map(|id| numbers.get(id).copied()).collect::<Vec<_>>()];
+    let journals = format!(r#"SELECT run, {ROW} FROM sagaline_journal WHERE run = ANY($1) ORDER BY run, "row""#);
+    for mut cells in sql.query(&journals, &of_all).await? {
+        add_to(runs.get_mut(&cells.int()?), |run| row(&mut cells).map(|row| run.rows.push(row)));
+    }
+    for mut cells in
+        sql.query("SELECT run, body FROM sagaline_signals WHERE run = ANY($1) ORDER BY run, number", &of_all).await?
+    {
+        add_to(runs.get_mut(&cells.int()?), |run| cells.bytes().map(|body| run.signals.push(body)));
+    }
+    let missing = || Err(StoreError::Refused("it is missing".into()));
+    Ok(ids.iter().map(|id| numbers.get(id).and_then(|number| runs.remove(number)).unwrap_or_else(missing)).collect())
+}
+
+/// Damage spoils only its own run.
+fn add_to(run: Option<&mut StoreResult<Loaded>>, add: impl FnOnce(&mut Loaded) -> StoreResult<()>) {
+    if let Some(run) = run
+        && let Ok(Err(damage)) = run.as_mut().map(add)
+    {
+        *run = Err(damage);
+    }
+}
+
+pub async fn inbox(sql: &mut dyn Sql, sagas: &[String]) -> StoreResult<Vec<Submission>> {
+    let select = format!(
+        "SELECT {SUBMISSION} FROM sagaline_inbox WHERE done_at IS NULL AND (saga IS NULL OR saga = ANY($1)) ORDER BY number LIMIT 256"
+    );
+    sql.all(&select, &[Arg::texts(sagas)], submitted).await
+}
+
+pub async fn submission(sql: &mut dyn Sql, number: i64) -> StoreResult<Option<Submission>> {
+    Ok(sql
+        .all(&format!("SELECT {SUBMISSION} FROM sagaline_inbox WHERE number = $1"), &args![number], submitted)
+        .await?
+        .pop())
+}
+
+/// Any program may have written it, so its text is handed on unchecked.
+fn submitted(row: &mut Cells) -> StoreResult<Submission> {
+    let number = row.int()?;
+    let mut texts = [const { None }; 8];
+    for text in &mut texts {
+        *text = row.maybe_bytes()?;
+    }
+    let [kind, tenant, saga, key, run, name, payload, options] = texts;
+    let (is_done, error) = (row.maybe_int::<i64>()?.is_some(), row.maybe_text()?);
+    Ok(Submission { number, kind, tenant, saga, key, run, name, payload, options, is_done, error })
+}
+
+pub async fn last_tick(sql: &mut dyn Sql, schedule: &str) -> StoreResult<Option<SystemTime>> {
+    let select = "SELECT at FROM sagaline_marks WHERE kind = 'schedule' AND name = $1 AND at > 0";
+    Ok(sql.all(select, &args![schedule], |row| row.int::<Timestamp>()).await?.pop().map(Into::into))
+}

@@ -1,0 +1,72 @@
+//! Starts, messages and events in plain SQL.
+
+use sagaline::Filter;
+
+use crate::support::*;
+
+const SUM: Saga<u32, Vec<u32>> = Saga::new("sum");
+const ITEM: Channel<u32> = Channel::new("item");
+
+async fn worker(rig: &Rig) -> Process {
+    rig.open(|b| b.saga(SUM, async |mut cx, count| cx.recv_many(ITEM.key("k"), count as usize).await)).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_are_carried_out_once_and_in_order_by_workers_that_race_and_lose_replies() {
+    let rig = Rig::new();
+    let (first, _second) = (worker(&rig).await, worker(&rig).await);
+    let mut commits = 0..;
+    first.store.plan(move |_| (commits.next().unwrap() % 2 == 0).then_some(Fault::LoseReply));
+    let sends = (0..300).map(|n| format!(r#"('send', 'acme', 'sum', 'a', 'item', '{n}', '{{"channelKey": "k"}}')"#));
+    let rows = format!(
+        r#"INSERT INTO sagaline_inbox (kind, tenant, saga, key, name, payload, options) VALUES
+           ('start', 'acme', 'sum', 'a', NULL, '{} 300\r\n', '{{"actor": "ann", "metadata": {{"shop": "7"}}, "priority": 2}}'),
+           ('publish', 'acme', NULL, NULL, 'signed.up', '{{"id": 18446744073709551615}}', NULL), {}"#,
+        '\u{feff}',
+        sends.collect::<Vec<_>>().join(", ")
+    );
+    rig.number(&rows.replace("\\r\\n", "\r\n")).await;
+    let acme = first.tenant("acme");
+    until(async || acme.by_key(SUM, "a").await.is_ok()).await;
+    let run = acme.by_key(SUM, "a").await.unwrap();
+    assert_eq!(run.result().await.unwrap(), (0..300).collect::<Vec<_>>());
+    let info = run.info().await.unwrap();
+    assert_eq!((info.actor.unwrap(), &*info.metadata["shop"], info.priority), ("ann".into(), "7", 2));
+    let events =
+        r#"SELECT count(*) FROM sagaline_events WHERE tenant = 'acme' AND payload = '{"id": 18446744073709551615}'"#;
+    assert_eq!((rig.number(events).await, run.messages().await.unwrap().len()), (Some(1), 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_row_keeps_its_payload_says_what_is_wrong_and_holds_up_no_other() {
+    let rig = Rig::new();
+    let engine = worker(&rig).await;
+    engine.start(SUM, 9).key("taken").await.unwrap();
+    let rows = [
+        ("'start', 'sum', NULL, NULL, '\"nine\"', NULL", "expected u32"),
+        ("'start', 'sum', NULL, NULL, '{', NULL", "its `payload` is invalid"),
+        ("'start', 'sum', NULL, NULL, '1', '{\"prio\": 1}'", "unknown field `prio`"),
+        ("'start', 'sum', 'taken', NULL, '1', NULL", "with other input"),
+        ("'start', NULL, NULL, NULL, '1', NULL", "needs a `saga`"),
+        ("'send', 'sum', 'nobody', 'item', '1', NULL", "has the key `nobody`"),
+        ("'send', 'sum', 'taken', NULL, '1', NULL", "needs a channel"),
+        ("'publish', NULL, NULL, 'sagaline.run.completed', '1', NULL", "are the engine"),
+    ];
+    let insert = async |row| {
+        rig.number(&format!(
+            "INSERT INTO sagaline_inbox (kind, saga, key, name, payload, options) VALUES ({row}) RETURNING number"
+        ))
+        .await
+        .unwrap()
+    };
+    insert("'start', 'nobody serves this', NULL, NULL, '0', NULL").await;
+    for (row, problem) in rows {
+        let rejected = format!(
+            "SELECT number FROM sagaline_inbox WHERE number = {} AND error LIKE '%{problem}%' AND payload <> 'null'",
+            insert(row).await
+        );
+        until(async || rig.number(&rejected).await.is_some()).await;
+    }
+    assert_eq!(engine.list(Filter::default()).await.unwrap().runs.len(), 1);
+    assert_eq!(rig.number("SELECT count(*) FROM sagaline_inbox WHERE done_at IS NULL").await, Some(1));
+}

@@ -1,0 +1,188 @@
+//! The application's own transaction, from Rust. These run on the real clock.
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+use sagaline::sqlx::{self, AssertSqlSafe, Connection};
+use sagaline::store::{Sqlite, SqliteOptions, Store};
+use sagaline::testing::Intercepted;
+use sagaline::{Attempt, Engine, Filter};
+use tokio::time::sleep;
+
+use crate::support::server::*;
+use crate::support::*;
+
+const ECHO: Saga<u32, u32> = Saga::new("echo");
+const WAIT: Saga<(), u32> = Saga::new("wait");
+const GO: Channel<u32> = Channel::new("go");
+const PAY: Saga<bool, i64> = Saga::new("pay");
+
+async fn echoing(store: impl Store) -> Engine {
+    Engine::builder(())
+        .saga(ECHO, async |_, n| Ok(n))
+        .saga(WAIT, async |mut cx, ()| cx.recv(GO).await)
+        .open_store(store)
+        .await
+        .unwrap()
+}
+
+#[tokio::test]
+async fn on_sqlite_calls_happen_only_if_the_transaction_commits() {
+    let rig = Rig::new();
+    let engine = echoing(Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap()).await;
+    let (waiting, mut db) = (engine.start(WAIT, ()).await.unwrap(), rig.sql());
+    for number in [1, 2] {
+        let transaction = db.transaction().unwrap();
+        let started = engine.start(ECHO, number).key("k").in_sqlite(&transaction).unwrap();
+        waiting.send(GO, number).in_sqlite(&transaction).unwrap();
+        let published = engine.publish("made", &number).in_sqlite(&transaction).unwrap();
+        if number == 1 {
+            drop(transaction);
+            assert_says(started.outcome().await.unwrap_err(), &["has not committed"]);
+        } else {
+            transaction.commit().unwrap();
+            assert_eq!(started.outcome().await.unwrap().unwrap().result().await.unwrap().text(), "2");
+            assert!(published.outcome().await.unwrap().is_none());
+        }
+    }
+    assert_eq!(waiting.result().await.unwrap(), 2);
+    assert_eq!(
+        db.query_row("SELECT group_concat(payload) FROM sagaline_events WHERE type = 'made'", [], |row| row.get(0)),
+        Ok("2".to_owned())
+    );
+    let repeat = engine.start(ECHO, 2).key("k").in_sqlite(&db).unwrap().outcome().await.unwrap().unwrap();
+    assert_eq!(repeat.id(), engine.by_key(ECHO, "k").await.unwrap().id());
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn law_9_on_postgres_a_transaction_that_stays_open_holds_up_nobody() {
+    for url in [setting("POSTGRES"), setting("PGBOUNCER")] {
+        let engine = echoing(postgres(&url, &new_schema()).await).await;
+        let (waiting, mut one, mut two) =
+            (engine.start(WAIT, ()).await.unwrap(), connect(&url).await, connect(&url).await);
+        let (mut first, mut second) = (one.begin().await.unwrap(), two.begin().await.unwrap());
+        engine.start(ECHO, 1).key("k").in_postgres(&mut first).await.unwrap();
+        waiting.send(GO, 1).in_postgres(&mut first).await.unwrap();
+        let late = engine.start(ECHO, 2).key("k").in_postgres(&mut second).await.unwrap();
+        waiting.send(GO, 3).await.unwrap();
+        assert_eq!((engine.run(ECHO, 4).await.unwrap(), waiting.result().await.unwrap()), (4, 3));
+        first.rollback().await.unwrap();
+        second.commit().await.unwrap();
+        assert_eq!(late.outcome().await.unwrap().unwrap().result().await.unwrap().text(), "2");
+        assert_eq!(engine.list(Filter { key: Some("k".into()), ..Filter::default() }).await.unwrap().runs.len(), 1);
+    }
+}
+
+/// Appends to the application's ledger, and gives its sum.
+#[derive(Clone)]
+enum Ledger {
+    Sqlite(std::path::PathBuf),
+    Postgres(String, String),
+}
+
+impl Ledger {
+    async fn add(&self, cents: i64, attempt: Attempt) -> Result<i64> {
+        // The first attempt of each fails after its write.
+        let fails = attempt.number() == 1;
+        let output = move || if fails { Err(Error::retryable("too early")) } else { Ok(cents) };
+        match self {
+            Self::Sqlite(_) => {
+                attempt
+                    .in_sqlite(move |db| {
+                        Ok(db.execute("INSERT INTO ledger VALUES (?1)", [cents])?).and_then(|_| output())
+                    })
+                    .await
+            }
+            Self::Postgres(_, schema) => {
+                let insert = || sqlx::raw_sql(AssertSqlSafe(format!("INSERT INTO {schema}.ledger VALUES ({cents})")));
+                attempt
+                    .in_postgres(|mut db| async move { Ok(insert().execute(&mut *db).await?).and_then(|_| output()) })
+                    .await
+            }
+        }
+    }
+
+    async fn number(&self, sql: &str) -> Option<i64> {
+        match self {
+            Self::Sqlite(file) => rusqlite::Connection::open(file)
+                .unwrap()
+                .query_row(&sql.replace("sagaline_", ""), [], |row| row.get(0))
+                .ok(),
+            Self::Postgres(url, schema) => number_in(url, schema, sql).await,
+        }
+    }
+}
+
+async fn pay(mut cx: Cx<Ledger>, fails: bool) -> Result<i64> {
+    let ledger = &*cx.app();
+    let debit = cx.step("debit", |attempt| ledger.add(5, attempt)).retry(Retry::constant(MS));
+    let cents = debit
+        .undo(|ledger, cents, attempt| async move { ledger.add(-cents, attempt).await.map(drop) })
+        .undo_retry(Retry::constant(MS))
+        .await?;
+    if fails { Err(Error::permanent("no")) } else { Ok(cents) }
+}
+
+/// Each worker stops for good at one of its commits, so that results are lost after their transactions.
+async fn writes_exactly_once<S: Store + Clone>(ledger: Ledger, store: S) {
+    ledger.number("CREATE TABLE sagaline_ledger (cents bigint)").await;
+    let open = async |last_commit| {
+        let commits = AtomicU32::new(0);
+        let store = Intercepted::new(store.clone(), move |call| {
+            let writes = call
+                .batch
+                .iter()
+                .flat_map(|batch| &batch.writes)
+                .any(|write| matches!(write, sagaline::store::Write::Run(_)));
+            let hangs = commits.fetch_add(writes.into(), SeqCst) + u32::from(writes) > last_commit;
+            async move { if hangs { std::future::pending().await } else { call.proceed.await } }
+        });
+        Engine::builder(ledger.clone()).saga(PAY, pay).lease(400 * MS).open_store(store).await.unwrap()
+    };
+    let mut hung = Vec::new();
+    for last_commit in 1..=6 {
+        let engine = open(last_commit).await;
+        tokio::spawn(engine.run(PAY, true).key(format!("undone {last_commit}")).into_future());
+        sleep(60 * MS).await;
+        hung.push(engine);
+    }
+    let engine = open(u32::MAX).await;
+    for last_commit in 1..=6 {
+        assert_eq!(
+            engine.run(PAY, true).key(format!("again {last_commit}")).await.unwrap_err().status(),
+            Some(Status::Compensated)
+        );
+    }
+    assert_eq!(engine.run(PAY, false).await.unwrap(), 5);
+    let runs =
+        async |status| engine.list(Filter { statuses: vec![status], ..Filter::default() }).await.unwrap().runs.len();
+    until(async || runs(Status::Compensated).await == 12).await;
+    let count =
+        async |cents| ledger.number(&format!("SELECT count(*) FROM sagaline_ledger WHERE cents = {cents}")).await;
+    assert_eq!((count(5).await, count(-5).await), (Some(13), Some(12)));
+}
+
+#[tokio::test]
+async fn a_transactional_step_and_its_undo_write_exactly_once_on_sqlite() {
+    let rig = Rig::new();
+    writes_exactly_once(Ledger::Sqlite(rig.file()), Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap())
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn a_transactional_step_and_its_undo_write_exactly_once_on_postgres() {
+    let (url, schema) = (setting("POSTGRES"), new_schema());
+    writes_exactly_once(Ledger::Postgres(url.clone(), schema.clone()), postgres(&url, &schema).await).await;
+}
+
+#[tokio::test]
+async fn law_7_a_transactional_step_that_fails_after_a_crash_or_panics_is_not_in_doubt() {
+    let body = async |mut cx: Cx<()>, ()| {
+        let step = cx.step("debit", |attempt| attempt.in_sqlite(|_| std::panic::resume_unwind(Box::new("boom"))));
+        step.undo(async |_, (), _| Ok(())).await
+    };
+    let test = sagaline::testing::Test::open(Engine::builder(()).saga(SAGA, body)).await;
+    test.inject(sagaline::testing::Fault::crash_after(1));
+    assert_eq!(test.run(SAGA, ()).await.unwrap_err().status(), Some(Status::Compensated));
+}
