@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{CallError, CallErrorKind, Client, Trail};
 use crate::journal::{Ending, Plain, Record, RunId, State, Status};
@@ -11,6 +12,9 @@ use crate::saga::Value;
 use crate::store::{Event, Rows, RunInfo};
 use crate::worker::Word;
 
+/// A run is all but sure not to have ended this soon after it was queued. If it has, polling finds that out.
+const JUST_QUEUED: Duration = Duration::from_micros(200);
+
 /// One run. Dropping the handle does nothing to it.
 pub struct RunHandle<O> {
     pub(super) client: Client,
@@ -18,12 +22,14 @@ pub struct RunHandle<O> {
     pub(super) deduplicated: bool,
     /// Known if the run ended in the call that made this handle.
     pub(super) ending: Option<Arc<Ending>>,
+    /// When this worker queued it, if it may also be the one to execute it.
+    pub(super) queued_at: Option<Instant>,
     pub(super) output: PhantomData<fn() -> O>,
 }
 
 impl<O> RunHandle<O> {
     pub(crate) fn new(client: Client, id: RunId) -> Self {
-        Self { client, id, deduplicated: false, ending: None, output: PhantomData }
+        Self { client, id, deduplicated: false, ending: None, queued_at: None, output: PhantomData }
     }
 
     /// The run's id.
@@ -77,6 +83,12 @@ impl<O> RunHandle<O> {
     }
 
     pub(super) async fn until_ended(&self) -> Result<Arc<Ending>, CallError> {
+        let worker = self.client.worker();
+        if self.queued_at.is_some_and(|queued_at| worker.env.host.instant() < queued_at + JUST_QUEUED)
+            && let Some(ending) = self.heard(worker.watchers.watch(self.id).await.ok())?
+        {
+            return Ok(ending);
+        }
         let info = match self.until(|info| info.status.is_ended() || info.status == Status::Stuck).await? {
             Rest::Ended(ending) => return Ok(ending),
             Rest::Seen(info) => info,

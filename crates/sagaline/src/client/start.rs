@@ -284,9 +284,9 @@ impl Checked {
         match self.client.write(write.into()).await.map_err(|error| error.about(self.id))? {
             Reply::Duplicate(holder) if holder != self.id => return Box::pin(self.attach(holder)).await,
             _ if worker.serves(&self.about.saga) => worker.due.by(due),
-            _ => {}
+            _ => return Ok(RunHandle::new(self.client.clone(), self.id)),
         }
-        Ok(RunHandle::new(self.client.clone(), self.id))
+        Ok(RunHandle { queued_at: Some(worker.env.host.instant()), ..RunHandle::new(self.client.clone(), self.id) })
     }
 
     async fn attach<O>(&self, holder: RunId) -> Result<RunHandle<O>, CallError> {

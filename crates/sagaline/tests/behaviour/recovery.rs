@@ -205,7 +205,7 @@ async fn crashes_with_progress_in_between_and_clean_restarts_count_against_nobod
     for _ in 0..200 {
         tokio::time::sleep(MS).await;
         assert_eq!(engine.last_run().await.status().await.unwrap(), Status::Running);
-        engine.shutdown().await;
+        engine.exit().await;
         engine = rig.with(body).await;
     }
     engine.last_run().await.result().await.unwrap();

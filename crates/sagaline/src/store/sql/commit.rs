@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::claim::{self, Turns};
 use super::plan::{Facts, Plan};
@@ -29,7 +30,7 @@ type Committed = (Vec<Reply>, Remembered);
 
 pub async fn commit(database: &impl Database, batch: Arc<Batch>) -> StoreResult<Vec<Reply>> {
     // After any error, it stays forgotten.
-    let mut remembered = database.memory().0.lock().remove(&batch.worker);
+    let mut remembered = database.memory().workers.lock().remove(&batch.worker);
     let mut outcome = Err(stale());
     if remembered.as_ref().is_some_and(|remembered| batch.writes.iter().all(|write| remembered.suffices_for(write))) {
         let (batch, remembered) = (batch.clone(), remembered.take().unwrap_or_default());
@@ -42,8 +43,8 @@ pub async fn commit(database: &impl Database, batch: Arc<Batch>) -> StoreResult<
         }
     }
     let (replies, remembered) = outcome?;
-    database.memory().0.lock().insert(batch.worker, remembered);
-    if batch.writes.iter().any(concerns_others) {
+    database.memory().workers.lock().insert(batch.worker, remembered);
+    if !database.memory().is_alone.load(Relaxed) && batch.writes.iter().any(concerns_others) {
         database.announce();
     }
     Ok(replies)

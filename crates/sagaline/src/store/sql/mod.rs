@@ -18,6 +18,7 @@ mod workers;
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
@@ -85,7 +86,11 @@ pub trait Database: Clone + Send + Sync + 'static {
 
 /// What a store remembers of each worker that writes through it, from one batch to the next.
 #[derive(Default)]
-pub struct Memory(Mutex<HashMap<WorkerId, commit::Remembered>>);
+pub struct Memory {
+    workers: Mutex<HashMap<WorkerId, commit::Remembered>>,
+    /// Whether the last survey found no other worker to announce anything to.
+    is_alone: AtomicBool,
+}
 
 /// Another transaction got in between. Nothing was applied.
 pub fn stale() -> StoreError {
@@ -113,7 +118,7 @@ impl<D: Database> Store for D {
 
     async fn remove(&self, worker: WorkerId, why: Departure) -> StoreResult<()> {
         if transact!(self, Write, |sql| workers::remove(sql, worker, why).await)? {
-            self.memory().0.lock().remove(&worker);
+            self.memory().workers.lock().remove(&worker);
             self.removed(worker);
             self.announce();
         }
@@ -122,7 +127,11 @@ impl<D: Database> Store for D {
 
     async fn survey(&self, worker: WorkerId, sagas: Arc<[String]>) -> StoreResult<Survey> {
         let database = self.clone();
-        transact!(self, Read, |sql| workers::survey(sql, worker, &sagas, &move |other| database.has_died(other)).await)
+        let survey = transact!(self, Read, |sql| workers::survey(sql, worker, &sagas, &move |other| database
+            .has_died(other))
+        .await)?;
+        self.memory().is_alone.store(survey.others.is_empty(), Relaxed);
+        Ok(survey)
     }
 
     async fn changed(&self) -> StoreResult<()> {

@@ -141,6 +141,12 @@ impl Process {
         self.by_id(self.list(Filter::default()).await.unwrap().runs[0].id).await.unwrap()
     }
 
+    /// This also closes its connections.
+    pub async fn exit(self) {
+        self.shutdown().await;
+        self.store.crash();
+    }
+
     pub async fn crash(self) {
         self.store.crash();
         tokio::time::sleep(MS).await;
