@@ -1,6 +1,6 @@
 //! Group commit. Whatever gathers while one batch is written goes out as the next, with no timer to fill it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::host::Host;
-use crate::journal::Timestamp;
+use crate::journal::{RunId, Timestamp};
 use crate::store::{Batch, Departure, Reply, Store, StoreError, StoreResult, WorkerId, Write};
 use crate::store_clock::StoreClock;
 
@@ -20,6 +20,8 @@ const BATCH_WRITES: usize = 4_096;
 const BATCH_BYTES: usize = 32 << 20;
 /// Each live run has one write queued at most. This bounds the rest.
 const CALLER_WRITES: usize = 2 * BATCH_WRITES;
+/// Each try of a write that is blocked holds up all others for a moment.
+const ASIDE_FOR: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -83,11 +85,23 @@ struct Desk {
     last_batch: i64,
     /// Writes to try again, such as the halves of a refused batch. The last group comes first.
     again: Vec<Vec<Queued>>,
+    /// Writes that wait for another's lock, those that follow them to the same runs, and when they are tried again.
+    aside: Vec<Queued>,
+    runs_aside: HashSet<RunId>,
+    aside_until: Option<Instant>,
     /// The last batch. Freeing it takes time too, so that also waits until the store is busy again.
     unanswered: Option<(Vec<Ticket>, Vec<Reply>, Arc<Batch>)>,
 }
 
 impl Desk {
+    fn without_blocked(&mut self, mut group: Vec<Queued>) -> Vec<Queued> {
+        if !self.runs_aside.is_empty() {
+            let is_blocked = |queued: &mut Queued| queued.run().is_some_and(|run| self.runs_aside.contains(&run));
+            self.aside.extend(group.extract_if(.., is_blocked));
+        }
+        group
+    }
+
     fn answer(&mut self) {
         if let Some((tickets, replies, _batch)) = self.unanswered.take() {
             let replies = replies.into_iter().chain(iter::repeat(Reply::Done));
@@ -176,11 +190,20 @@ impl Committer {
     pub async fn serve(&self) {
         let mut desk = Desk::default();
         while let Some(group) = desk.again.pop().or_else(|| self.gather()) {
-            if group.is_empty() {
-                desk.answer();
-                self.arrived.notified().await;
-            } else {
+            let was_empty = group.is_empty();
+            let group = desk.without_blocked(group);
+            if !group.is_empty() {
                 self.commit(group, &mut desk).await;
+            } else if was_empty {
+                desk.answer();
+                match desk.aside_until {
+                    Some(_) => drop(self.host.within(ASIDE_FOR / 4, self.arrived.notified()).await),
+                    None => self.arrived.notified().await,
+                }
+            }
+            if desk.again.is_empty() && desk.aside_until.take_if(|until| *until <= self.host.instant()).is_some() {
+                desk.runs_aside.clear();
+                desk.again.push(std::mem::take(&mut desk.aside));
             }
         }
         desk.answer();
@@ -245,7 +268,15 @@ impl Committer {
             // It is closed, and nobody knows whether the batch was applied.
             StoreError::Unavailable(_) => desk.again.clear(),
             // Halving finds the write at fault, so that the others go through.
-            StoreError::Refused(_) if group.len() > 1 => desk.again.extend([group.split_off(group.len() / 2), group]),
+            StoreError::Refused(_) | StoreError::Blocked if group.len() > 1 => {
+                desk.again.extend([group.split_off(group.len() / 2), group]);
+            }
+            StoreError::Blocked => {
+                tracing::warn!("a write waits for a lock that another transaction holds; the others go on");
+                desk.runs_aside.extend(group.iter().filter_map(Queued::run));
+                desk.aside.extend(group);
+                desk.aside_until.get_or_insert(self.host.instant() + ASIDE_FOR);
+            }
             StoreError::Refused(why) => {
                 group.into_iter().for_each(|one| one.ticket.answer(Err(Unwritten::Refused(why.clone()))));
             }
@@ -285,6 +316,15 @@ impl Committer {
             }
             self.host.sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+impl Queued {
+    fn run(&self) -> Option<RunId> {
+        match self.write.as_ref()? {
+            Write::Guarded(_, write) => write.as_ref()?.run(),
+            write => write.run(),
         }
     }
 }

@@ -130,7 +130,7 @@ impl<O> RunHandle<O> {
     }
 
     /// The state that the run's journal gives.
-    pub(super) async fn fold(&self) -> Result<State, CallError> {
+    pub(crate) async fn fold(&self) -> Result<State, CallError> {
         let rows = self.client.worker().env.store.journal(self.id, Rows::All).await?;
         State::fold(&rows).map_err(|problem| self.unreadable(problem))
     }

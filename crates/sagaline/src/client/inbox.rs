@@ -1,14 +1,16 @@
 //! Carries out what applications have put in the inbox, as the calls that the rows stand for.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 
 use super::messages::Draft;
 use super::submit::{Entry, Options, Verb};
 use super::{CallError, Client, RunHandle};
-use crate::journal::{Address, Json, Letter, Plain, RunId};
-use crate::store::{Guard, StoreError, Submission, Write};
+use crate::journal::{Address, Failure, Json, Letter, Plain, RunId};
+use crate::store::{DEFAULT_TENANT, Guard, StoreError, Submission, Write};
 use crate::worker::Worker;
 
 /// The inner error is the submission's own. The outer one is the engine's, and leaves it for another try.
@@ -34,19 +36,26 @@ async fn prepare(worker: &Arc<Worker>, row: &Submission) -> Tried<(Client, Entry
         Ok(entry) => entry,
         Err(problem) => return Ok(Err(problem)),
     };
-    let client = Client::inside(worker.clone(), entry.tenant.clone());
-    if let (Verb::Send, None, Some(saga), Some(key)) = (entry.verb, entry.run, &entry.saga, &entry.key) {
-        match sorted(client.find_by_key(saga, key.clone()).await)? {
-            Ok(run) => entry.run = Some(run),
-            Err(problem) => return Ok(Err(problem)),
-        }
+    let client = Client::inside(worker.clone(), entry.tenant.as_deref().unwrap_or(DEFAULT_TENANT).to_owned());
+    let found = match (entry.verb, entry.run, &entry.saga, &entry.key) {
+        (Verb::Send, Some(run), ..) if entry.tenant.is_some() => client.info(run).await.map(|_| Some(run)),
+        (Verb::Send, None, Some(saga), Some(key)) => client.find_by_key(saga, key.clone()).await.map(Some),
+        _ => Ok(entry.run),
+    };
+    match sorted(found)? {
+        Ok(run) => entry.run = run,
+        Err(problem) => return Ok(Err(problem)),
     }
     Ok(Ok((client.guarded_by(Guard::Submission { number: row.number, run: None, error: None }), entry)))
 }
 
 async fn settle(worker: &Worker, number: i64, ready: Result<(Client, Entry), String>) -> Result<(), CallError> {
     let outcome = match ready {
-        Ok((client, entry)) => sorted(carry_out(client, entry).await)?,
+        // The application's types and hooks run here.
+        Ok((client, entry)) => match AssertUnwindSafe(carry_out(client, entry)).catch_unwind().await {
+            Ok(outcome) => sorted(outcome)?,
+            Err(panic) => Err(format!("checking it {}", Failure::panicked(&*panic))),
+        },
         Err(problem) => Err(problem),
     };
     let (run, error) = match outcome {
@@ -68,6 +77,8 @@ async fn carry_out(client: Client, entry: Entry) -> Result<Option<RunId>, CallEr
     match verb {
         Verb::Start => {
             let mut start = client.start_json(&saga.ok_or_else(|| needs("a `saga`"))?, payload.text());
+            // In a rolling deploy, this worker's type may lack a field that the next one's has.
+            start.request.input = start.request.input.map(|_| payload);
             let about = &mut start.request.about;
             (about.actor, about.metadata, about.priority) = (options.actor, options.metadata, options.priority);
             about.key = key.or(about.key.take());
@@ -118,7 +129,7 @@ fn parse(row: &Submission, value_bytes: usize) -> Result<Entry, String> {
     let options = json("options", &row.options)?.map(|options| Json::parse::<Options>(&options)).transpose();
     Ok(Entry {
         verb: Verb::ALL.into_iter().find(|verb| verb.word() == kind).ok_or_else(|| wrong("kind", &kind))?,
-        tenant: text("tenant", &row.tenant)?.unwrap_or_default(),
+        tenant: text("tenant", &row.tenant)?,
         saga: text("saga", &row.saga)?,
         key: text("key", &row.key)?,
         run: text("run", &row.run)?.map(|run| run.parse()).transpose().map_err(|error| wrong("run", error))?,

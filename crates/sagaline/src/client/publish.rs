@@ -35,7 +35,7 @@ impl PublishCall {
 impl Submit for PublishCall {
     fn into_entry(self) -> Result<(Client, Entry), CallError> {
         let Event { tenant, event_type, payload, .. } = self.event.map_err(CallError::invalid)?;
-        Ok((self.client, Entry { tenant, name: Some(event_type), ..Entry::new(Verb::Publish, payload) }))
+        Ok((self.client, Entry { tenant: Some(tenant), name: Some(event_type), ..Entry::new(Verb::Publish, payload) }))
     }
 }
 

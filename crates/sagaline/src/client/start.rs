@@ -35,7 +35,7 @@ pub struct StartCall<O> {
 pub(super) struct Request {
     client: Client,
     pub about: NewRun,
-    input: Result<Json, Rejected>,
+    pub input: Result<Json, Rejected>,
 }
 
 macro_rules! request_setters {
@@ -144,7 +144,7 @@ impl<O> Submit for StartCall<O> {
         let NewRun { saga, tenant, key, actor, metadata, priority, .. } = Arc::unwrap_or_clone(about);
         let not_before = self.not_before.map(|time| Timestamp::deadline(time, Duration::ZERO));
         let options = Options { actor, metadata, priority, not_before, ..Options::default() };
-        Ok((client, Entry { tenant, saga: Some(saga), key, options, ..Entry::new(Verb::Start, input) }))
+        Ok((client, Entry { tenant: Some(tenant), saga: Some(saga), key, options, ..Entry::new(Verb::Start, input) }))
     }
 }
 

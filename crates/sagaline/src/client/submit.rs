@@ -9,7 +9,7 @@ use super::{CallError, CallErrorKind, Client, RunHandle};
 use crate::journal::{Json, Plain, RunId, Timestamp};
 use crate::run::Stage;
 use crate::store::sql::{Arg, Cells};
-use crate::store::{DEFAULT_TENANT, StoreError, query_sqlite};
+use crate::store::{StoreError, Submission, query_sqlite};
 
 const INSERT: &str = "INSERT INTO sagaline_inbox (kind, tenant, saga, key, run, name, payload, options)
                       VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING number";
@@ -20,6 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 pub struct Submitted {
     client: Client,
     number: i64,
+    token: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,8 @@ pub(super) enum Verb {
 
 pub(super) struct Entry {
     pub verb: Verb,
-    pub tenant: String,
+    /// With none, a message may go to a run of any.
+    pub tenant: Option<String>,
     pub saga: Option<String>,
     pub key: Option<String>,
     pub run: Option<RunId>,
@@ -50,24 +52,32 @@ pub(super) struct Options {
     pub channel_key: Option<String>,
     pub message_id: Option<String>,
     pub if_waiting: bool,
+    /// SQLite gives the number of a row that was rolled back to the next, so this tells them apart.
+    pub token: Option<String>,
 }
 
-pub(super) trait Submit {
+pub(super) trait Submit: Sized {
     fn into_entry(self) -> Result<(Client, Entry), CallError>;
+
+    fn into_marked_entry(self) -> Result<(Client, Entry), CallError> {
+        let (client, mut entry) = self.into_entry()?;
+        entry.options.token = Some(format!("{:x}", client.worker().env.host.random()));
+        Ok((client, entry))
+    }
 }
 
 macro_rules! in_transaction {
     () => {
         /// Makes the call in your transaction on the engine's SQLite file, so that it happens only if that commits.
         pub fn in_sqlite(self, transaction: &rusqlite::Connection) -> Result<$crate::Submitted, CallError> {
-            let (client, entry) = self.into_entry()?;
+            let (client, entry) = self.into_marked_entry()?;
             entry.insert_in_sqlite(client, transaction)
         }
 
         /// Makes the call in your transaction on the engine's database, so that it happens only if that commits.
         #[cfg(feature = "postgres")]
         pub async fn in_postgres(self, transaction: &mut sqlx::PgConnection) -> Result<$crate::Submitted, CallError> {
-            let (client, entry) = self.into_entry()?;
+            let (client, entry) = self.into_marked_entry()?;
             entry.insert_in_postgres(client, transaction).await
         }
     };
@@ -88,14 +98,14 @@ impl Verb {
 
 impl Entry {
     pub fn new(verb: Verb, payload: Json) -> Self {
-        let (tenant, options) = (DEFAULT_TENANT.to_owned(), Options::default());
-        Self { verb, tenant, saga: None, key: None, run: None, name: None, payload, options }
+        let options = Options::default();
+        Self { verb, tenant: None, saga: None, key: None, run: None, name: None, payload, options }
     }
 
     fn args(&self) -> [Arg<'_>; 8] {
         [
             self.verb.word().into(),
-            self.tenant.as_str().into(),
+            self.tenant.as_deref().into(),
             self.saga.as_deref().into(),
             self.key.as_deref().into(),
             self.run.into(),
@@ -106,7 +116,7 @@ impl Entry {
     }
 
     pub fn insert_in_sqlite(&self, client: Client, transaction: &rusqlite::Connection) -> Result<Submitted, CallError> {
-        Submitted::new(client, query_sqlite(transaction, INSERT, &self.args())?)
+        Submitted::new(client, self, query_sqlite(transaction, INSERT, &self.args())?)
     }
 
     #[cfg(feature = "postgres")]
@@ -119,15 +129,16 @@ impl Entry {
         let store = store.ok_or_else(|| CallError::invalid("this engine's store is not PostgreSQL".into()))?;
         Submitted::new(
             client,
+            self,
             crate::store::sql::Sql::query(&mut store.statements(connection), INSERT, &self.args()).await?,
         )
     }
 }
 
 impl Submitted {
-    fn new(client: Client, mut inserted: Vec<Cells>) -> Result<Self, CallError> {
+    fn new(client: Client, entry: &Entry, mut inserted: Vec<Cells>) -> Result<Self, CallError> {
         let mut row = inserted.pop().ok_or_else(|| StoreError::Refused("the inbox took no row".into()))?;
-        Ok(Self { client, number: row.int()? })
+        Ok(Self { client, number: row.int()?, token: entry.options.token.clone() })
     }
 
     /// Its row in the inbox.
@@ -142,7 +153,11 @@ impl Submitted {
         worker.inbox_filled.notify_one();
         while worker.env.stage() == Stage::Open {
             let not_there = || CallError::new(CallErrorKind::NotFound, "its transaction has not committed".into());
-            let row = worker.env.store.submission(self.number).await?.ok_or_else(not_there)?;
+            let is_ours = |row: &Submission| {
+                serde_json::from_slice::<Options>(row.options.as_deref().unwrap_or_default())
+                    .is_ok_and(|options| options.token == self.token)
+            };
+            let row = worker.env.store.submission(self.number).await?.filter(is_ours).ok_or_else(not_there)?;
             if let Some(error) = row.error {
                 return Err(CallError::invalid(format!("it was rejected: {}", Plain(&error))));
             } else if row.is_done {

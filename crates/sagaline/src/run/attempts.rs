@@ -170,16 +170,19 @@ impl Run {
     }
 
     async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: Attempt) -> Result<Output, Error> {
-        let timeout = job.timeout;
+        let (timeout, decode, own) = (job.timeout, job.decode, job.timeout.map(|_| attempt.clone()));
         let tried = async {
             let work = match &self.env.probe {
                 None => (job.work)(attempt),
                 Some(probe) => probe.attempt(self.tried(entry, &attempt), job, attempt),
             };
-            let Some(limit) = timeout else { return work.await };
-            let timed_out =
-                || Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
-            self.env.host.within(limit, work).await.unwrap_or_else(|| Err(Error::of(timed_out())))
+            let Some((limit, attempt)) = timeout.zip(own) else { return work.await };
+            if let Some(ended) = self.env.host.within(limit, work).await {
+                return ended;
+            }
+            let timed_out = Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
+            let committed = Box::pin(attempt.settle_transaction(Error::of(timed_out))).await?;
+            decode(committed).map_err(|problem| Error::permanent(problem).unsure())
         };
         let caught = AssertUnwindSafe(tried).catch_unwind().await;
         caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt())))

@@ -76,8 +76,10 @@ impl Env {
     pub async fn has_input(&self, run: RunId, saga: &str, input: &Json) -> StoreResult<bool> {
         let stored = self.input_of(run).await?;
         // A deploy may have given the type a field with a default, so the stored input is read as today's type.
-        let as_of_today = || self.sagas.admit_text(saga, stored.text(), &self.limits);
-        Ok(stored.same_value(input) || as_of_today().is_ok_and(|stored| stored.input.same_value(input)))
+        let as_of_today =
+            |input: &Json| self.sagas.admit_text(saga, input.text(), &self.limits).ok().map(|admitted| admitted.input);
+        Ok(stored.same_value(input)
+            || as_of_today(&stored).zip(as_of_today(input)).is_some_and(|(stored, input)| stored.same_value(&input)))
     }
 
     pub fn stage(&self) -> Stage {

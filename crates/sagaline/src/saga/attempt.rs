@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::transactional::Inquest;
 use super::{Error, Result};
 use crate::host::{Host, Tokio};
 use crate::journal::{Emitted, EntryId, Failure, Json, Plain, RunId};
@@ -23,7 +24,8 @@ struct Inner {
     role: Role,
     number: u32,
     key: OnceLock<String>,
-    had_transaction: OnceLock<()>,
+    /// Set when it begins a transaction.
+    inquest: OnceLock<Inquest>,
     /// The events and their bytes so far, until the attempt is over.
     events: Mutex<Option<(Vec<Emitted>, usize)>>,
 }
@@ -38,7 +40,7 @@ impl Attempt {
             role,
             number,
             key: OnceLock::new(),
-            had_transaction: OnceLock::new(),
+            inquest: OnceLock::new(),
             events,
         }))
     }
@@ -53,7 +55,7 @@ impl Attempt {
             role: Role::Effect,
             number: 1,
             key,
-            had_transaction: OnceLock::new(),
+            inquest: OnceLock::new(),
             events,
         }))
     }
@@ -68,8 +70,8 @@ impl Attempt {
         self.0.run.as_deref()
     }
 
-    pub(super) fn is_first_transaction(&self) -> bool {
-        self.0.had_transaction.set(()).is_ok()
+    pub(super) fn inquest(&self) -> &OnceLock<Inquest> {
+        &self.0.inquest
     }
 
     pub(crate) fn finish(&self) -> Vec<Emitted> {

@@ -52,12 +52,12 @@ impl Quota {
     }
 
     /// Notes runs that are running.
-    pub fn count(&mut self, tenant: &str, key: Option<String>, runs: usize) {
+    pub fn count(&mut self, tenant: &str, key: String, runs: usize) {
         self.running += runs;
         if self.flow.per_tenant.is_some() {
             *self.by_tenant.entry(tenant.to_owned()).or_default() += runs;
         }
-        key.into_iter().for_each(|key| *self.by_key.entry(key).or_default() += runs);
+        *self.by_key.entry(key).or_default() += runs;
     }
 
     /// How many of `wanted` more may run.
@@ -76,7 +76,7 @@ impl Quota {
     }
 
     /// Counts a run that has room, unless it is new and the rate is spent.
-    pub fn take(&mut self, tenant: &str, key: Option<String>, is_new: bool) -> bool {
+    pub fn take(&mut self, tenant: &str, key: String, is_new: bool) -> bool {
         if let Some((starts, period)) = self.flow.starts.filter(|_| is_new) {
             let period = i64::try_from(period.as_micros()).unwrap_or(i64::MAX / 2);
             // Spread over the period and what may be saved, no period can hold more than its starts.
@@ -89,6 +89,11 @@ impl Quota {
         }
         self.count(tenant, key, 1);
         true
+    }
+
+    /// Whether no new run may begin now.
+    pub fn is_rate_spent(&self) -> bool {
+        self.flow.starts.is_some() && self.rate_mark > self.now_micros
     }
 
     /// What to keep for the saga's next claim.

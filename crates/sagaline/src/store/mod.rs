@@ -134,6 +134,9 @@ pub enum StoreError {
     Unavailable(String),
     /// Repeating it would not help, and nothing was applied.
     Refused(String),
+    /// Another's transaction holds a row that some write of the batch needs, and nothing was applied. Only
+    /// [`Store::commit`] gives this.
+    Blocked,
     /// The worker has been replaced, and nothing was applied.
     Fenced,
 }
@@ -143,6 +146,7 @@ impl fmt::Display for StoreError {
         match self {
             Self::Unavailable(why) => write!(f, "the store is unavailable: {why}"),
             Self::Refused(why) => f.write_str(why),
+            Self::Blocked => f.write_str("another transaction holds a lock"),
             Self::Fenced => f.write_str("this worker lost its lease"),
         }
     }

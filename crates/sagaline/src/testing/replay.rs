@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::Test;
 use crate::client::{CallError, Exported, RunHandle};
 use crate::engine::Builder;
-use crate::journal::{Json, Plain, Record, RowBuffer, RunId, Status};
+use crate::journal::{Ending, Json, Plain, Record, RowBuffer, RunId, Status};
+use crate::run::Signal;
 use crate::saga::Error;
 use crate::store::{Change, NewRun, NewSignal, RunWrite};
 
@@ -75,6 +76,19 @@ async fn why_stuck<A: Send + Sync + 'static>(builder: Builder<A>, run: Exported)
     }
     // It may have ended by now.
     let _ = handle.cancel("to try its undos").await;
+    // The children that it waits for are not here to be cancelled.
+    let state = handle.fold().await?;
+    for entry in
+        (0..state.next_entry()).filter(|entry| state.children.contains_key(entry) && state[*entry].outcome.is_none())
+    {
+        let (standing, without_undo, unread) = Default::default();
+        let ending =
+            Ending { status: Status::Cancelled, output: Json::default(), cause: None, standing, without_undo, unread };
+        test.write(
+            Signal::ChildEnded { entry, ending: ending.into(), at: test.now().into() }.to(handle.id(), None).into(),
+        )
+        .await?;
+    }
     every(false).fails(Error::permanent("this is only a replay"));
     every(true).returns(());
     test.crash();

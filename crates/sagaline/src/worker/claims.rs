@@ -18,6 +18,9 @@ const SHARING_PAUSE: Duration = Duration::from_millis(5);
 /// How often runs that a rate holds back are asked for.
 const RATE_PAUSE: Duration = Duration::from_millis(20);
 
+/// Starts that are further apart than this are left to the surveys.
+const SLOW_RATE: Duration = Duration::from_secs(2);
+
 /// When some run is next due, as far as this worker knows.
 pub(crate) struct Due {
     at: AtomicI64,
@@ -61,7 +64,7 @@ impl Worker {
                 0 => self
                     .flows
                     .iter()
-                    .any(|flow| flow.starts.is_some())
+                    .any(|flow| flow.starts.is_some_and(|(starts, period)| period / starts < SLOW_RATE))
                     .then_some(RATE_PAUSE)
                     .filter(|_| self.due.has_backlog.load(SeqCst)),
                 taken if taken == limit => Some(Duration::ZERO),

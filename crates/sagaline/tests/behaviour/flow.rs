@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
 use sagaline::Limits;
 use tokio::time::{Instant, sleep};
 
@@ -19,7 +20,7 @@ impl Log {
         let log = self.clone();
         let body = move |mut cx: Cx<World>, input: String| {
             log.0.lock().unwrap().push((cx.tenant().to_owned(), input, Instant::now()));
-            async move { cx.step("work", async |_| Ok(sleep(100 * MS).await)).await }
+            async move { cx.step("work", |_| sleep(100 * MS).map(Ok)).await }
         };
         rig.open(|b| b.limits(Limits { live_runs, ..Limits::default() }).saga(saga, body)).await
     }
@@ -97,4 +98,52 @@ async fn parents_that_fill_a_sagas_every_slot_let_their_children_run() {
 async fn a_bound_of_zero_is_refused() {
     let builder = sagaline::Engine::builder(()).saga(WORK.rate(0, SECOND), async |_, _| Ok(()));
     assert_says(builder.open(":memory:").await.unwrap_err(), &["`work` has a bound of 0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rate_starves_no_tenant() {
+    const R: Saga<(), ()> = Saga::new("r").rate(10, SECOND);
+    let rig = Rig::new();
+    let engine = rig.open(|b| b.saga(R, async |_, ()| Ok(()))).await;
+    let bulk = (0..300).map(|_| engine.start(R, ()).tenant("a"));
+    let mut runs = engine.start_batch(bulk.chain((0..2).map(|_| engine.start(R, ()).tenant("b")))).await;
+    let start = Instant::now();
+    runs.pop().unwrap().unwrap().result().await.unwrap();
+    assert!(start.elapsed() < 2 * SECOND, "b waited {:?}", start.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn sagas_take_turns() {
+    const A: Saga<(), ()> = Saga::new("a");
+    const B: Saga<(), ()> = Saga::new("b");
+    let (rig, log) = (Rig::new(), Arc::new(Mutex::new(String::new())));
+    let body = |name: char| {
+        let log = log.clone();
+        move |mut cx: Cx<World>, ()| {
+            log.lock().unwrap().push(name);
+            async move {
+                cx.step("one", |_| sleep(10 * MS).map(Ok)).await?;
+                cx.step("two", async |_| Ok(())).await
+            }
+        }
+    };
+    let engine = rig
+        .open(|b| b.limits(Limits { live_runs: 1, ..Limits::default() }).saga(A, body('a')).saga(B, body('b')))
+        .await;
+    engine.start_batch((0..200).map(|n| engine.start(if n % 2 == 0 { A } else { B }, ()))).await;
+    until(async || log.lock().unwrap().len() >= 80).await;
+    let log = log.lock().unwrap().clone();
+    assert!(log.matches('a').count() > 10 && log.matches('b').count() > 10, "{log}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_bound_holds_for_a_caller_that_lacks_the_hook() {
+    const W: Saga<String, ()> = Saga::new("w");
+    let rig = Rig::new();
+    let work = async |mut cx: Cx<World>, _| cx.step("s", |_| sleep(10 * SECOND).map(Ok)).await;
+    let _worker = rig.open(|b| b.saga(W.concurrency_per_key(1, String::clone), work)).await;
+    let client = rig.open(|b| b.client_only()).await;
+    client.start_batch((0..5).map(|_| client.start(W, "same".into()))).await;
+    sleep(SECOND).await;
+    assert_eq!(rig.number("SELECT count(*) FROM sagaline_runs WHERE status = 'running'").await, Some(1));
 }

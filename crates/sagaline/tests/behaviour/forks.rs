@@ -277,11 +277,11 @@ async fn law_2_paths_that_read_alike_have_different_keys() {
 
 #[tokio::test(start_paused = true)]
 async fn forks_nest_to_the_limit_and_their_failure_can_still_be_read() {
-    fn deep(mut cx: Cx<World>, levels: u32) -> std::pin::Pin<Box<dyn Future<Output = Result<()>> + Send>> {
-        Box::pin(async move { cx.fork("f").branch("b", move |cx| deep(cx, levels + 1)).all().await.map(drop) })
+    fn deep(mut cx: Cx<World>) -> std::pin::Pin<Box<dyn Future<Output = Result<()>> + Send>> {
+        Box::pin(async move { cx.fork("f").branch("b", deep).all().await.map(drop) })
     }
     let rig = Rig::new();
-    let run = rig.with(|cx| deep(cx, 0)).await.go().await;
+    let run = rig.with(deep).await.go().await;
     assert_says(run.result().await.unwrap_err(), &["was compensated"]);
     let trail = run.trail().await.unwrap();
     assert_eq!((branch_ends(&run).await.len(), trail.damage), (64, None));

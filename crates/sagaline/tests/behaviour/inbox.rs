@@ -1,9 +1,13 @@
 //! Starts, messages and events in plain SQL.
 
 use sagaline::Filter;
+use tokio::time::{sleep, timeout};
 
 use crate::support::*;
 
+const ECHO: Saga<u32, u32> = Saga::new("echo");
+const WAIT: Saga<(), u32> = Saga::new("wait");
+const GO: Channel<u32> = Channel::new("go");
 const SUM: Saga<u32, Vec<u32>> = Saga::new("sum");
 const ITEM: Channel<u32> = Channel::new("item");
 
@@ -69,4 +73,49 @@ async fn a_bad_row_keeps_its_payload_says_what_is_wrong_and_holds_up_no_other() 
     }
     assert_eq!(engine.list(Filter::default()).await.unwrap().runs.len(), 1);
     assert_eq!(rig.number("SELECT count(*) FROM sagaline_inbox WHERE done_at IS NULL").await, Some(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_inbox_row_stays_in_its_tenant() {
+    let rig = Rig::new();
+    let engine = rig.open(|b| b.saga(WAIT, async |mut cx, ()| cx.recv(GO).await)).await;
+    let run = engine.tenant("victim").start(WAIT, ()).await.unwrap();
+    rig.number(&format!(
+        "INSERT INTO sagaline_inbox (kind, tenant, run, name, payload) VALUES ('send', 'other', '{}', 'go', '666')",
+        run.id()
+    ))
+    .await;
+    let got = timeout(5 * SECOND, run.result()).await;
+    assert!(got.is_err(), "the victim received {got:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_on_one_row_holds_up_no_other() {
+    const K: Saga<Vec<String>, ()> = Saga::<Vec<String>, ()>::new("k").key_from(|items| items[0].clone());
+    let rig = Rig::new();
+    let open = || rig.open(|b| b.saga(K, async |_, _| Ok(())).saga(ECHO, async |_, n| Ok(n)));
+    let _first = open().await;
+    rig.number("INSERT INTO sagaline_inbox (kind, saga, payload) VALUES ('start', 'k', '[]')").await;
+    sleep(SECOND).await;
+    let _second = open().await;
+    sleep(SECOND).await;
+    rig.number("INSERT INTO sagaline_inbox (kind, saga, payload) VALUES ('start', 'echo', '1')").await;
+    sleep(20 * SECOND).await;
+    assert_eq!(rig.number("SELECT count(*) FROM sagaline_inbox WHERE done_at IS NULL").await, Some(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_worker_keeps_a_new_field() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Old {
+        cents: u32,
+    }
+    const PAY: Saga<Old, ()> = Saga::new("pay");
+    let rig = Rig::new();
+    let _old = rig.open(|b| b.saga(PAY, async |_, _| Ok(()))).await;
+    rig.number(r#"INSERT INTO sagaline_inbox (kind, saga, payload, options) VALUES ('start', 'pay', '{"cents":5,"currency":"JPY"}', NULL)"#).await;
+    sleep(SECOND).await;
+    assert_eq!(rig.number("SELECT count(*) FROM sagaline_runs").await, Some(1));
+    let kept = "SELECT (SELECT count(*) FROM sagaline_journal WHERE records LIKE '%JPY%') + (SELECT count(*) FROM sagaline_inbox WHERE payload LIKE '%JPY%')";
+    assert_ne!(rig.number(kept).await, Some(0), "the field is gone");
 }

@@ -10,6 +10,7 @@ use crate::support::{
     plain, undoable,
 };
 
+const WAIT: Saga<(), u32> = Saga::new("wait");
 const GO: Channel<u32> = Channel::new("go");
 
 fn with<Fut>(body: impl Fn(Cx<World>) -> Fut + Send + Sync + 'static) -> Builder<World>
@@ -190,4 +191,30 @@ async fn replay_says_which_runs_new_code_would_leave_stuck_and_has_no_effects() 
     assert_says(replay(Engine::builder(()), &parked).await.unwrap(), &["not registered"]);
     let error = replay(same(), &format!("{parked}{}", &ended[..50])).await.unwrap_err();
     assert!(error.kind() == CallErrorKind::Invalid && error.to_string().contains("line 2"), "{error}");
+}
+
+#[tokio::test]
+async fn replay_tries_the_undos_of_a_parent() {
+    let code = |has_undo: bool, child: bool| {
+        Engine::builder(()).saga(WAIT, async |mut cx, ()| cx.recv(GO).await).saga(
+            SAGA,
+            move |mut cx: Cx<()>, ()| async move {
+                let step = cx.step("a", async |_| Ok(()));
+                if has_undo {
+                    step.undo(async |_, (), _| Ok(())).await?
+                } else {
+                    step.await?
+                }
+                if child { cx.child(WAIT, ()).await.map(drop) } else { cx.recv(GO).await.map(drop) }
+            },
+        )
+    };
+    let mut found = Vec::new();
+    for child in [false, true] {
+        let test = Test::open(code(true, child)).await;
+        let run = test.start(SAGA, ()).await.unwrap();
+        test.advance(DAY).await;
+        found.push(replay(code(false, child), &run.export().await.unwrap()).await.unwrap().stuck.len());
+    }
+    assert_eq!(found, [1, 1]);
 }

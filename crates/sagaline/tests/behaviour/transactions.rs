@@ -186,3 +186,89 @@ async fn law_7_a_transactional_step_that_fails_after_a_crash_or_panics_is_not_in
     test.inject(sagaline::testing::Fault::crash_after(1));
     assert_eq!(test.run(SAGA, ()).await.unwrap_err().status(), Some(Status::Compensated));
 }
+
+#[tokio::test]
+async fn a_rolled_back_submission_has_no_outcome() {
+    let rig = Rig::new();
+    let store = Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap();
+    let engine = Engine::builder(()).saga(ECHO, async |_, n| Ok(n)).open_store(store).await.unwrap();
+    let mut db = rig.sql();
+    let transaction = db.transaction().unwrap();
+    let mine = engine.tenant("a").start(ECHO, 1).in_sqlite(&transaction).unwrap();
+    drop(transaction);
+    engine.tenant("b").start(ECHO, 777).in_sqlite(&db).unwrap();
+    assert_eq!(mine.outcome().await.unwrap_err().kind(), CallErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn a_transactional_step_that_times_out_is_not_in_doubt() {
+    let rig = Rig::new();
+    let store = Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap();
+    rig.sql().execute("CREATE TABLE ledger (n)", []).unwrap();
+    let body = async |mut cx: Cx<()>, ()| {
+        let step = cx.step("debit", |attempt| {
+            attempt.in_sqlite(|db| {
+                std::thread::sleep(300 * MS);
+                Ok(db.execute("INSERT INTO ledger VALUES (5)", [])?)
+            })
+        });
+        step.timeout(50 * MS).undo(async |_, _, _| Ok(())).await.map(drop)
+    };
+    let engine = Engine::builder(()).saga(SAGA, body).open_store(store).await.unwrap();
+    engine.run(SAGA, ()).await.unwrap();
+    assert_eq!(rig.sql().query_row("SELECT count(*) FROM ledger", [], |row| row.get(0)), Ok(1));
+}
+
+#[tokio::test]
+async fn a_full_disk_in_a_transactional_step_is_no_failure() {
+    let rig = Rig::new();
+    let store = Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap();
+    rig.sql().execute("CREATE TABLE ledger (n)", []).unwrap();
+    static FULL: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(true);
+    let body = async |mut cx: Cx<()>, ()| {
+        let step = cx.step("debit", |attempt| {
+            attempt.in_sqlite(|db| {
+                if FULL.swap(false, std::sync::atomic::Ordering::SeqCst) {
+                    db.query_row("PRAGMA max_page_count = 1", [], |_| Ok(()))?;
+                }
+                let inserted = db.execute("INSERT INTO ledger VALUES (zeroblob(1000000))", []);
+                db.query_row("PRAGMA max_page_count = 1000000", [], |_| Ok(()))?;
+                Ok(inserted?)
+            })
+        });
+        step.undo(async |_, _, _| Ok(())).await.map(drop)
+    };
+    let engine = Engine::builder(()).saga(SAGA, body).open_store(store).await.unwrap();
+    engine.run(SAGA, ()).await.unwrap_or_else(|error| panic!("{error}"));
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn steps_that_wait_for_a_lock_hold_up_no_other_run() {
+    let (url, schema) = (setting("POSTGRES"), new_schema());
+    let store = postgres(&url, &schema).await;
+    number_in(&url, &schema, "CREATE TABLE sagaline_acct (n bigint); INSERT INTO sagaline_acct VALUES (0)").await;
+    let update = format!("UPDATE {schema}.acct SET n = n + 1");
+    let body = async |mut cx: Cx<String>, ()| {
+        let update = &*cx.app();
+        cx.step("debit", |attempt| {
+            attempt.in_postgres(move |mut db| async move {
+                Ok(sqlx::raw_sql(AssertSqlSafe(update.clone())).execute(&mut *db).await.map(drop)?)
+            })
+        })
+        .await
+    };
+    let engine = Engine::builder(update.clone())
+        .saga(SAGA, body)
+        .saga(ECHO, async |_, n| Ok(n))
+        .open_store(store)
+        .await
+        .unwrap();
+    let mut user = connect(&url).await;
+    sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {update}"))).execute(&mut user).await.unwrap();
+    engine.start(ECHO, 1).await.unwrap().result().await.unwrap();
+    engine.start_batch((0..8).map(|_| engine.start(SAGA, ()))).await;
+    sleep(2 * SECOND).await;
+    let other = engine.start(ECHO, 1).await.unwrap();
+    tokio::time::timeout(20 * SECOND, other.result()).await.expect("it is held up").unwrap();
+}

@@ -6,8 +6,7 @@
 mod postgres;
 mod sqlite;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
+use futures_util::future::BoxFuture;
 #[cfg(feature = "postgres")]
 pub use postgres::PgTransaction;
 
@@ -16,9 +15,6 @@ use crate::journal::Json;
 use crate::run::Run;
 use crate::store::sql::receipt::{Found, Receipt};
 use crate::store::{StoreError, StoreResult};
-
-/// Trouble with the database spends no retry, but the step's own code may be what causes it.
-const TRIES: u32 = 5;
 
 /// How one transaction went.
 enum Tried {
@@ -30,45 +26,69 @@ enum Tried {
     Escaped,
 }
 
+/// Locks the receipt in a transaction of its own. That learns whether a commit which seemed to fail did, and shuts
+/// out earlier attempts that still linger.
+pub(super) type Inquest = Box<dyn Fn() -> BoxFuture<'static, StoreResult<Found>> + Send + Sync>;
+
 impl Attempt {
     /// The run and its store, for the one transaction of this attempt.
-    fn transactional<S: 'static>(&self, store_name: &str) -> Result<(&Run, S, Receipt)> {
+    fn transactional<S: Clone + Send + Sync + 'static, Fut>(
+        &self,
+        store_name: &str,
+        inquest: fn(S, Receipt) -> Fut,
+    ) -> Result<(&Run, S, Receipt)>
+    where
+        Fut: Future<Output = StoreResult<Found>> + Send + 'static,
+    {
         let wrong_store = || Error::permanent(format_args!("this needs a run on a {store_name} store"));
         let run = self.run().ok_or_else(wrong_store)?;
-        let store = run.env.database().ok_or_else(wrong_store)?;
-        if !self.is_first_transaction() {
-            return Err(Error::permanent("an attempt can have only one transaction").unsure());
+        let store: S = run.env.database().ok_or_else(wrong_store)?;
+        let receipt = Receipt { run: run.id, key: self.key().to_owned(), attempt: self.number() };
+        let given = (store.clone(), receipt.clone());
+        match self.inquest().set(Box::new(move || Box::pin(inquest(given.0.clone(), given.1.clone())))) {
+            Ok(()) => Ok((run, store, receipt)),
+            Err(_) => Err(Error::permanent("an attempt can have only one transaction").unsure()),
         }
-        Ok((run, store, Receipt { run: run.id, key: self.key().to_owned(), attempt: self.number() }))
+    }
+
+    /// For an attempt that ended with `error`: the output, if it had a transaction and that committed after all.
+    pub(crate) async fn settle_transaction(&self, error: Error) -> Result<Json> {
+        let Some((run, inquest)) = self.run().zip(self.inquest().get()) else { return Err(error) };
+        match run.or_stick(run.env.committer.persist(inquest).await).await {
+            Found::Nothing => Err(error.certain()),
+            found => output_in(found),
+        }
+    }
+
+    async fn exactly_once<T: Value, Fut>(
+        &self,
+        run: &Run,
+        gives_up: impl Fn() -> bool,
+        transact: impl Fn() -> Fut,
+    ) -> Result<T>
+    where
+        Fut: Future<Output = StoreResult<Tried>>,
+    {
+        let try_once = || async {
+            match transact().await {
+                Err(StoreError::Refused(why)) => Ok(Tried::Failed(Error::retryable(why))),
+                Err(trouble) if gives_up() => Ok(Tried::Failed(Error::retryable(trouble))),
+                tried => tried,
+            }
+        };
+        let output = match run.or_stick(run.env.committer.persist(try_once).await).await {
+            Tried::Committed(found) => output_in(found),
+            Tried::Failed(error) => self.settle_transaction(error).await,
+            Tried::Escaped => Err(Error::permanent("it must leave the transaction open").unsure()),
+        };
+        output?.decode().map_err(|problem| Error::permanent(problem).unsure())
     }
 }
 
-/// `transact` locks the receipt, and runs the step's code only if it is told to. `calls` counts how often it has.
-async fn exactly_once<T: Value, Fut>(run: &Run, calls: &AtomicU32, transact: impl Fn(bool) -> Fut) -> Result<T>
-where
-    Fut: Future<Output = StoreResult<Tried>>,
-{
-    let with_code = || async {
-        match transact(true).await {
-            Err(StoreError::Refused(why)) => Ok(Tried::Failed(Error::retryable(why))),
-            Err(trouble) if calls.load(Relaxed) >= TRIES => Ok(Tried::Failed(Error::retryable(trouble))),
-            tried => tried,
-        }
-    };
-    let mut failure = None;
-    let mut tried = run.or_stick(run.env.committer.persist(with_code).await).await;
-    if let Tried::Failed(error) = tried {
-        // This learns whether a commit that seemed to fail did, and shuts out earlier attempts that still linger.
-        failure = Some(error);
-        tried = run.or_stick(run.env.committer.persist(|| transact(false)).await).await;
-    }
-    match (tried, failure) {
-        (Tried::Committed(Found::Output(output)), _) => {
-            Json::parse(&output).map_err(|problem| Error::permanent(problem).unsure())
-        }
-        (Tried::Committed(Found::Nothing), Some(error)) => Err(error.certain()),
-        (Tried::Escaped, _) => Err(Error::permanent("it must leave the transaction open").unsure()),
-        _ => Err(Error::retryable("a later attempt has taken over").unsure()),
+fn output_in(found: Found) -> Result<Json> {
+    match found {
+        Found::Output(output) => Json::parse(&output).map_err(|problem| Error::permanent(problem).unsure()),
+        Found::Nothing | Found::Successor => Err(Error::retryable("a later attempt has taken over").unsure()),
     }
 }
 

@@ -115,7 +115,7 @@ CREATE TABLE sagaline_receipts (
 CREATE TABLE sagaline_inbox (
     number  bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     kind    text NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
-    tenant  text NOT NULL DEFAULT 'default',
+    tenant  text DEFAULT 'default',
     saga    text,
     key     text,
     run     text,

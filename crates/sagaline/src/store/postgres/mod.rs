@@ -3,18 +3,19 @@
 mod news;
 mod schema;
 mod statements;
+mod url;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::sql::{Access, Database, Memory, Work};
+use super::sql::{Access, Database, Memory, Work, locked, stale};
 use super::{StoreError, StoreResult, WorkerId, async_trait};
 use crate::host::Host;
 use crate::journal::Timestamp;
@@ -54,6 +55,8 @@ pub struct Server {
     test_clock: Option<Arc<dyn Host>>,
     /// It is not the pool's, so that commits go on when the application has taken all of that.
     writer: Mutex<Option<PgConnection>>,
+    /// Transactional steps may wait for long, and leave part of the pool to the engine's reads.
+    step_slots: Semaphore,
     lease_ms: AtomicU64,
     memory: Memory,
     news: Arc<News>,
@@ -64,20 +67,9 @@ impl Postgres {
     /// Connects to a `postgres://` URL, and migrates the tables as needed. `sslmode`, `sslrootcert` and the `PG…`
     /// variables of the environment mean what they do to libpq.
     pub async fn connect(url: &str, options: PostgresOptions) -> StoreResult<Self> {
-        // Neither error quotes the URL. A password with a bare `/` would be read as a part that the server quotes.
-        let rest = url.split_once("://").map_or("", |(_, rest)| rest);
-        let is_cut = rest.split_once(['/', '?', '#']).is_some_and(|(host, rest)| {
-            // Only a parameter's value may hold an `@`, and then what comes first is no `user:password`.
-            rest.split_once('@')
-                .is_some_and(|(before, _)| !before.contains('=') || (host.contains(':') && !before.contains('?')))
-        });
-        let parsed = url.trim().parse::<PgConnectOptions>().ok().filter(|_| !is_cut);
-        let bad_url = "the PostgreSQL URL is malformed; write postgres://user:password@host:port/database, and percent-encode the password";
-        // PgBouncer refuses this setting, and we store no floats.
-        let settings = parsed.ok_or_else(|| StoreError::Refused(bad_url.into()))?.extra_float_digits(None);
+        let settings = url::parse(url)?;
         // A pool would try again in silence, and then say only that it timed out.
-        let first = timeout(PATIENCE, settings.connect()).await.map_err(|_| silent());
-        first.and_then(|first| Ok(first?)).map_err(cannot_open)?.close().await?;
+        Self::patiently(settings.connect()).await.map_err(cannot_open)?.close().await?;
         Self::with_pool(PgPoolOptions::new().max_connections(POOL_SIZE).connect_lazy_with(settings), options).await
     }
 
@@ -94,6 +86,7 @@ impl Postgres {
         let (is_direct, news) = (is_direct(&pool).await, Arc::new(News::default()));
         Ok(Self(Arc::new(Server {
             _news_tasks: (is_direct && options.test_clock.is_none()).then(|| news.start(&pool, &schema.name)),
+            step_slots: Semaphore::new((pool.options().get_max_connections() as usize * 3 / 4).max(1)),
             pool,
             schema,
             is_direct,
@@ -105,13 +98,22 @@ impl Postgres {
         })))
     }
 
+    /// On a connection that may be the application's, and go through a pooler.
     pub(crate) fn statements<'a>(&'a self, connection: &'a mut PgConnection) -> Statements<'a> {
-        Statements { connection, server: &self.0 }
+        Statements { connection, server: &self.0, is_direct: false }
     }
 
     /// A transaction for the application's statements, with the session's own settings but for its safety.
-    pub(crate) async fn begin(&self) -> StoreResult<sqlx::Transaction<'static, sqlx::Postgres>> {
-        Ok(self.0.pool.begin_with(AssertSqlSafe(format!("BEGIN; {}", self.0.timeouts()))).await?)
+    pub(crate) async fn begin(
+        &self,
+    ) -> StoreResult<(Option<SemaphorePermit<'_>>, sqlx::Transaction<'static, sqlx::Postgres>)> {
+        let (slot, begin) = (self.0.step_slots.acquire().await.ok(), format!("BEGIN; {}", self.0.timeouts()));
+        Ok((slot, Self::patiently(self.0.pool.begin_with(AssertSqlSafe(begin))).await?))
+    }
+
+    pub(crate) async fn patiently<T, E: Into<StoreError>>(work: impl Future<Output = Result<T, E>>) -> StoreResult<T> {
+        let silent = |_| StoreError::Unavailable(format!("PostgreSQL did not answer within {PATIENCE:?}"));
+        timeout(PATIENCE, work).await.map_err(silent)?.map_err(Into::into)
     }
 
     /// The SQL that brings `schema` from a version to this one, for those who migrate by hand. Run it in one
@@ -128,7 +130,7 @@ impl Server {
     }
 
     fn lock_wait_ms(&self) -> u64 {
-        (self.lease_ms.load(SeqCst) / 4).min(2_000)
+        (self.lease_ms.load(SeqCst) / 8).min(250)
     }
 
     /// A worker that freezes in a transaction loses it, and its locks, before it loses its lease.
@@ -139,7 +141,7 @@ impl Server {
 
     async fn transact_on<T>(&self, connection: &mut PgConnection, access: Access, work: Work<T>) -> StoreResult<T> {
         if access == Access::Apply && self.is_direct {
-            return work(&mut Statements { connection, server: self }).await;
+            return work(&mut Statements { connection, server: self, is_direct: self.is_direct }).await;
         }
         // A plan that was cached while a table was empty must not scan it for ever.
         let mode = if access == Access::Read { "REPEATABLE READ READ ONLY" } else { "READ COMMITTED" };
@@ -150,7 +152,8 @@ impl Server {
             self.timeouts()
         );
         let mut transaction = connection.begin_with(AssertSqlSafe(begin)).await?;
-        let outcome = work(&mut Statements { connection: &mut transaction, server: self }).await;
+        let outcome =
+            work(&mut Statements { connection: &mut transaction, server: self, is_direct: self.is_direct }).await;
         let ended = if outcome.is_ok() { transaction.commit().await } else { transaction.rollback().await };
         // A commit that fails may still have been applied, so it is never a refusal.
         ended.map_err(|error| StoreError::Unavailable(error.to_string())).and(outcome)
@@ -177,11 +180,11 @@ impl Database for Postgres {
             };
             let outcome = server.transact_on(&mut connection, access, work).await;
             let is_broken =
-                matches!(&outcome, Err(error @ StoreError::Unavailable(_)) if *error != super::sql::stale());
+                matches!(&outcome, Err(error @ StoreError::Unavailable(_)) if ![stale(), locked()].contains(error));
             *writer = (!is_broken).then_some(connection);
             outcome
         };
-        timeout(PATIENCE, transacting).await.unwrap_or_else(|_| Err(silent()))
+        Self::patiently(transacting).await
     }
 
     async fn clock(&self) -> StoreResult<SystemTime> {
@@ -189,7 +192,7 @@ impl Database for Postgres {
             return Ok(now.into());
         }
         let asking = sqlx::raw_sql(statements::NOW).fetch_one(&self.0.pool);
-        Ok(Timestamp::from(timeout(PATIENCE, asking).await.map_err(|_| silent())??.try_get::<i64, _>(0)?).into())
+        Ok(Timestamp::from(Self::patiently(asking).await?.try_get::<i64, _>(0)?).into())
     }
 
     fn memory(&self) -> &Memory {
@@ -236,10 +239,6 @@ async fn is_direct(pool: &PgPool) -> bool {
         setting.try_get::<Option<String>, _>(0)
     };
     matches!(timeout(PATIENCE, probe).await, Ok(Ok(Some(setting))) if setting == "on")
-}
-
-fn silent() -> StoreError {
-    StoreError::Unavailable(format!("PostgreSQL did not answer within {PATIENCE:?}"))
 }
 
 fn cannot_open(error: StoreError) -> StoreError {

@@ -7,7 +7,7 @@ use sqlx::{Arguments, AssertSqlSafe, PgConnection, Row, TypeInfo, ValueRef};
 
 use super::Server;
 use crate::journal::Timestamp;
-use crate::store::sql::{Arg, Cell, Cells, Changes, Sql, Table, stale};
+use crate::store::sql::{Arg, Cell, Cells, Changes, Sql, Table, locked, stale};
 use crate::store::{StoreError, StoreResult, async_trait};
 
 /// Whether each column of a table of `Changes` is an integer or text. An empty table cannot say.
@@ -24,12 +24,14 @@ static APPLY: LazyLock<String> = LazyLock::new(|| {
 pub struct Statements<'a> {
     pub connection: &'a mut PgConnection,
     pub server: &'a Server,
+    /// Whether the session keeps prepared statements.
+    pub is_direct: bool,
 }
 
 impl Statements<'_> {
     async fn fetch(&mut self, sql: &str, arguments: PgArguments) -> StoreResult<Vec<PgRow>> {
         let query = sqlx::query_with(AssertSqlSafe(self.server.schema.translate(sql)), arguments);
-        Ok(query.persistent(self.server.is_direct).fetch_all(&mut *self.connection).await?)
+        Ok(query.persistent(self.is_direct).fetch_all(&mut *self.connection).await?)
     }
 }
 
@@ -120,6 +122,8 @@ impl From<sqlx::Error> for StoreError {
             sqlx::Error::Database(told) if told.code().is_some_and(|code| is_refusal(&code)) => {
                 Self::Refused(told.message().into())
             }
+            // A lock timeout, and a deadlock.
+            sqlx::Error::Database(told) if matches!(told.code().as_deref(), Some("55P03" | "40P01")) => locked(),
             sqlx::Error::Database(told) => Self::Unavailable(told.message().into()),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::Encode(_) => {
                 Self::Refused(error.to_string())

@@ -2,7 +2,7 @@
 //!
 //! A run with no owner waits in one of three lines. From `TIMER` (0) it moves to `READY` (1) when it is due. If its
 //! flow key is full when its turn comes, it moves to `HELD` (2), so that a backlog under one key is passed over
-//! only once.
+//! only once. A tenant's runs that were given no flow key share one.
 
 use std::collections::HashMap;
 
@@ -18,8 +18,13 @@ const TENANTS_SERVED: usize = 64;
 /// How far past its share a claim looks for runs whose flow keys have room.
 const LOOK_AHEAD: usize = 1_000;
 
-/// For each saga, the tenant that was served last.
-pub type Turns = HashMap<String, String>;
+/// Who last got a run.
+#[derive(Default)]
+pub struct Turns {
+    saga: String,
+    /// For each saga.
+    tenants: HashMap<String, String>,
+}
 
 pub async fn claim(
     sql: &mut dyn Sql,
@@ -39,12 +44,16 @@ pub async fn claim(
             due.push(Due { saga, flow, waits, rate_mark, now, sharers: wanted.sharers.max(1) });
         }
     }
-    let first = batch.number as usize % due.len().max(1);
+    let first = due.partition_point(|due| due.saga <= &*turns.saga);
     due.rotate_left(first);
     let mut numbers = Vec::new();
     for (served, saga) in due.iter().enumerate() {
         let share = (wanted.limit - numbers.len()).div_ceil(due.len() - served);
-        numbers.extend(saga.choose(sql, share, turns.entry(saga.saga.to_owned()).or_default()).await?);
+        let chosen = saga.choose(sql, share, turns.tenants.entry(saga.saga.to_owned()).or_default()).await?;
+        if !chosen.is_empty() {
+            saga.saga.clone_into(&mut turns.saga);
+        }
+        numbers.extend(chosen);
     }
     if numbers.is_empty() {
         return Ok(Vec::new());
@@ -119,28 +128,40 @@ impl Due<'_> {
             let from_the_start = self.distinct(sql, "tenant", 1, "", TENANTS_SEEN).await?;
             tenants.extend(from_the_start.into_iter().take_while(|tenant| *tenant <= *turn));
         }
-        tenants.last().inspect(|last| turn.clone_from(last));
+        let last_seen = tenants.last().cloned().filter(|_| tenants.len() >= TENANTS_SEEN);
         tenants.retain(|tenant| quota.room_of_tenant(tenant, 1) > 0);
+        let is_cut = tenants.len() > share.min(TENANTS_SERVED);
         tenants.truncate(share.min(TENANTS_SERVED));
         let (mut chosen, mut held) = (Vec::new(), Vec::new());
         for (served, tenant) in tenants.iter().enumerate() {
             let part = quota.room_of_tenant(tenant, (share - chosen.len()).div_ceil(tenants.len() - served));
             let select =
-                "SELECT number, fresh, flow_key FROM sagaline_runs WHERE line = 1 AND saga = $1 AND tenant = $2
-                          ORDER BY fresh, priority DESC, wake_at, number LIMIT $3 FOR UPDATE SKIP LOCKED";
+                "SELECT number, fresh, coalesce(flow_key, tenant) FROM sagaline_runs WHERE line = 1 AND saga = $1 AND tenant = $2
+                          ORDER BY fresh, priority DESC, wake_at, number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED";
             let (enough, look_ahead) = (chosen.len() + part, if self.flow.per_key.is_some() { LOOK_AHEAD } else { 0 });
             for mut row in sql.query(select, &args![self.saga, &**tenant, part + look_ahead]).await? {
-                let (number, is_fresh, key) = (row.int()?, row.int::<i64>()? != 0, row.maybe_text()?);
-                if key.as_ref().is_some_and(|key| quota.room_of_key(key) == 0) {
+                let (number, is_fresh, key) = (row.int()?, row.int::<i64>()? != 0, row.text()?);
+                if quota.room_of_key(&key) == 0 {
                     held.push(number);
                 } else if chosen.len() < enough && quota.take(tenant, key, is_fresh) {
                     chosen.push(number);
+                    turn.clone_from(tenant);
                 }
             }
-            turn.clone_from(tenant);
+        }
+        // The turn passes only from a tenant that got a run, unless those further on would then never be seen.
+        if chosen.is_empty()
+            && !quota.is_rate_spent()
+            && let Some(last) = tenants.last().cloned().filter(|_| is_cut).or(last_seen)
+        {
+            *turn = last;
         }
         if !held.is_empty() {
-            sql.execute("UPDATE sagaline_runs SET line = 2 WHERE number = ANY($1)", &args![held]).await?;
+            sql.execute(
+                "UPDATE sagaline_runs SET line = 2, flow_key = coalesce(flow_key, tenant) WHERE number = ANY($1)",
+                &args![held],
+            )
+            .await?;
         }
         if quota.rate_mark() != self.rate_mark {
             let update = "UPDATE sagaline_marks SET at = $2 WHERE kind = 'saga' AND name = $1";
@@ -152,10 +173,10 @@ impl Due<'_> {
     async fn quota(&self, sql: &mut dyn Sql) -> StoreResult<Quota> {
         let mut quota = Quota::new(*self.flow, self.rate_mark, self.now);
         if self.flow.bounds_concurrency() {
-            let select = "SELECT tenant, flow_key, count(*) FROM sagaline_runs
+            let select = "SELECT tenant, coalesce(flow_key, tenant), count(*) FROM sagaline_runs
                           WHERE status <> 'completed' AND status = 'running' AND saga || '' = $1 GROUP BY tenant, flow_key";
             for mut row in sql.query(select, &args![self.saga]).await? {
-                quota.count(&row.text()?, row.maybe_text()?, row.int()?);
+                quota.count(&row.text()?, row.text()?, row.int()?);
             }
         }
         Ok(quota)
@@ -165,7 +186,7 @@ impl Due<'_> {
         if self.waits.first_timer.is_some_and(|timer| timer <= self.now) {
             let ready = "UPDATE sagaline_runs SET line = 1 WHERE number IN (
                              SELECT number FROM sagaline_runs WHERE line = 0 AND saga = $1 AND wake_at <= $2
-                             ORDER BY wake_at LIMIT 4096 FOR UPDATE SKIP LOCKED)";
+                             ORDER BY wake_at LIMIT 4096 FOR NO KEY UPDATE SKIP LOCKED)";
             sql.execute(ready, &args![self.saga, self.now]).await?;
         }
         let keys =
@@ -173,7 +194,7 @@ impl Due<'_> {
         for key in keys.into_iter().filter(|key| quota.room_of_key(key) > 0) {
             let ready = "UPDATE sagaline_runs SET line = 1 WHERE number IN (
                              SELECT number FROM sagaline_runs WHERE line = 2 AND saga = $1 AND flow_key = $2
-                             ORDER BY fresh, priority DESC, wake_at, number LIMIT $3 FOR UPDATE SKIP LOCKED)";
+                             ORDER BY fresh, priority DESC, wake_at, number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED)";
             sql.execute(ready, &args![self.saga, &*key, quota.room_of_key(&key)]).await?;
         }
         Ok(())

@@ -12,7 +12,7 @@ use super::claim::{self, Turns};
 use super::plan::{Facts, Plan};
 use super::run_row::{COLUMNS, READY, RunRow};
 use super::values::args;
-use super::{Access, Arg, Database, Sql, guards, prune, stale, transact};
+use super::{Access, Arg, Database, Sql, guards, locked, prune, stale, transact};
 use crate::journal::{Json, RunId};
 use crate::store::{Batch, Change, Claim, Guard, Reply, RunWrite, StoreError, StoreResult, Write};
 
@@ -35,6 +35,7 @@ pub async fn commit(database: &impl Database, batch: Arc<Batch>) -> StoreResult<
     if remembered.as_ref().is_some_and(|remembered| batch.writes.iter().all(|write| remembered.suffices_for(write))) {
         let (batch, remembered) = (batch.clone(), remembered.take().unwrap_or_default());
         outcome = transact!(database, Apply, |sql| from_memory(sql, &batch, remembered).await);
+        outcome = outcome.map_err(|error| if error == locked() { stale() } else { error });
     }
     for _ in 0..LOCKED_TRIES {
         if outcome.as_ref().is_err_and(|error| *error == stale()) {
@@ -71,7 +72,7 @@ async fn from_memory(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembere
 }
 
 async fn under_locks(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembered) -> StoreResult<Committed> {
-    let fence = "SELECT batch, replies FROM sagaline_workers WHERE id = $1 FOR UPDATE";
+    let fence = "SELECT batch, replies FROM sagaline_workers WHERE id = $1 FOR NO KEY UPDATE";
     match sql.all(fence, &args![batch.worker], |row| Ok((row.int::<i64>()?, row.text()?))).await?.pop() {
         Some((last, _)) if last == batch.number - 1 => {}
         Some((last, replies)) if last == batch.number => {
@@ -79,12 +80,18 @@ async fn under_locks(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembere
         }
         _ => return Err(StoreError::Fenced),
     }
+    // Only now is it known that no earlier try of this batch is still under way.
+    let applied = behind_the_fence(sql, batch, &mut remembered).await;
+    Ok((applied.map_err(|error| if error == locked() { StoreError::Blocked } else { error })?, remembered))
+}
+
+async fn behind_the_fence(sql: &mut dyn Sql, batch: &Batch, remembered: &mut Remembered) -> StoreResult<Vec<Reply>> {
     let (facts, read) = lock_and_read(sql, batch, &mut remembered.owned).await?;
     let mut replies = apply(sql, batch, &mut remembered.owned, facts).await?;
     forget_others(&mut remembered.owned, &read, batch);
     let planned = notable(&replies);
     for (write, reply) in batch.writes.iter().zip(&mut replies) {
-        if let Some(found) = apply_directly(sql, batch, write, &mut remembered).await? {
+        if let Some(found) = apply_directly(sql, batch, write, remembered).await? {
             *reply = found;
         }
     }
@@ -92,7 +99,7 @@ async fn under_locks(sql: &mut dyn Sql, batch: &Batch, mut remembered: Remembere
         sql.execute("UPDATE sagaline_workers SET replies = $2 WHERE id = $1", &args![batch.worker, notable(&replies)])
             .await?;
     }
-    Ok((replies, remembered))
+    Ok(replies)
 }
 
 async fn apply<'a>(
@@ -149,7 +156,8 @@ async fn lock_and_read<'a>(
     }
     facts.open_guards = guards::lock(sql, &guards).await?.into_iter().map(Guard::id).collect();
     if !runs.is_empty() {
-        let select = format!("SELECT {COLUMNS} FROM sagaline_runs WHERE id = ANY($1) ORDER BY number FOR UPDATE");
+        let select =
+            format!("SELECT {COLUMNS} FROM sagaline_runs WHERE id = ANY($1) ORDER BY number FOR NO KEY UPDATE");
         rows.extend(sql.all(&select, &[Arg::texts(&runs)], RunRow::read).await?);
     }
     if !keys.is_empty() {
@@ -199,7 +207,7 @@ async fn apply_directly(
                              SELECT number FROM sagaline_runs
                              WHERE status <> 'completed' AND status = 'stuck' AND saga || '' = ANY($1)
                                AND NOT ($3 = 1 AND stuck_by IN (SELECT id FROM sagaline_workers))
-                             ORDER BY number FOR UPDATE)";
+                             ORDER BY number FOR NO KEY UPDATE)";
             sql.execute(retry, &args![Arg::texts(&**sagas), batch.at, i64::from(*of_the_departed), READY]).await?;
         }
         Write::Suspect(run) => {

@@ -22,8 +22,7 @@ pub async fn lock<'a>(sql: &mut dyn Sql, guards: &[&'a Guard]) -> StoreResult<Ve
     let numbers: Vec<_> = ids().filter_map(|(number, schedule)| schedule.is_none().then_some(number)).collect();
     let mut pending = Vec::new();
     if !numbers.is_empty() {
-        let select =
-            "SELECT number FROM sagaline_inbox WHERE number = ANY($1) AND done_at IS NULL ORDER BY number FOR UPDATE";
+        let select = "SELECT number FROM sagaline_inbox WHERE number = ANY($1) AND done_at IS NULL ORDER BY number FOR NO KEY UPDATE";
         pending = sql.all(select, &args![numbers], |row| row.int::<i64>()).await?;
     }
     let mut last_ticks = HashMap::new();

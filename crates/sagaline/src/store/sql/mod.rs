@@ -97,6 +97,11 @@ pub fn stale() -> StoreError {
     StoreError::Unavailable("another worker changed the same rows".into())
 }
 
+/// A lock was not to be had in time. Nothing was applied.
+pub fn locked() -> StoreError {
+    StoreError::Unavailable("another transaction holds a lock".into())
+}
+
 /// Runs `$work` in a transaction called `$sql`.
 macro_rules! transact {
     ($database:expr, $access:ident, |$sql:ident| $work:expr) => {

@@ -37,6 +37,12 @@ impl Receipt {
         })
     }
 
+    /// Whether a transaction of this attempt has committed.
+    pub async fn is_there(&self, sql: &mut dyn Sql) -> StoreResult<bool> {
+        let select = "SELECT 1 FROM sagaline_receipts WHERE run = $1 AND key = $2 AND attempt = $3";
+        Ok(!sql.query(select, &args![self.run, &*self.key, self.attempt]).await?.is_empty())
+    }
+
     pub async fn sign(&self, sql: &mut dyn Sql, output: &str) -> StoreResult<()> {
         sql.execute(
             "UPDATE sagaline_receipts SET output = $3 WHERE run = $1 AND key = $2",

@@ -29,7 +29,7 @@ pub async fn remove(sql: &mut dyn Sql, worker: WorkerId, why: Departure) -> Stor
                     crashes = crashes + $3, crashes_alone = crashes_alone + CASE WHEN id = $4 THEN $3 ELSE 0 END
                 WHERE number IN (SELECT number FROM sagaline_runs
                                  WHERE status <> 'completed' AND status IN ('running', 'failed') AND owner = $1
-                                 ORDER BY number FOR UPDATE)";
+                                 ORDER BY number FOR NO KEY UPDATE)";
     sql.execute(free, &args![worker, now, i64::from(why != Departure::Left), suspect, READY]).await?;
     sql.execute("DELETE FROM sagaline_workers WHERE id = $1", &args![worker]).await?;
     Ok(true)

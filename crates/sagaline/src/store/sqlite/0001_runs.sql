@@ -113,7 +113,7 @@ CREATE TABLE sagaline_receipts (
 CREATE TABLE sagaline_inbox (
     number  INTEGER PRIMARY KEY AUTOINCREMENT,
     kind    TEXT NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
-    tenant  TEXT NOT NULL DEFAULT 'default',
+    tenant  TEXT DEFAULT 'default',
     saga    TEXT,
     key     TEXT,
     run     TEXT,

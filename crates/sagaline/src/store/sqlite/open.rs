@@ -25,6 +25,8 @@ pub fn writer(location: &Path, options: &SqliteOptions) -> StoreResult<(Connecti
         tracing::warn!("the store is in memory: runs will not survive this process");
     } else if name.trim().is_empty() {
         return Err(StoreError::Refused("the store has no name; give a file path, or `:memory:`".into()));
+    } else if ["host=", "dbname=", "password="].iter().any(|keyword| name.to_lowercase().contains(keyword)) {
+        return Err(StoreError::Refused("this looks like a connection string; give a `postgres://` URL".into()));
     } else if name.contains("://") || name.starts_with("file:") || name.starts_with("sqlite:") {
         // The rest of a URL may hold a password.
         let scheme = Plain(name.split(':').next().unwrap_or_default());
@@ -83,13 +85,15 @@ fn prepare(location: &Path, options: &SqliteOptions) -> rusqlite::Result<Result<
     if connection.is_readonly("main")? {
         return Ok(Err("it is read-only".into()));
     }
+    // A small commit writes a page of every table and index that it touches. This counts only for a new file.
+    connection.pragma_update(None, "page_size", 2048)?;
     let mode: String = connection.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get(0))?;
     if mode != "wal" && location != Path::new(MEMORY) {
         return Ok(Err("its file system does not support SQLite's WAL mode".into()));
     }
     // On macOS only `fullfsync` reaches the disk. A log that has grown is cut back once it starts afresh.
     connection.execute_batch(&format!(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = {};",
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = {};",
         options.wal_bytes / 4
     ))?;
     if version < MIGRATIONS.len() {

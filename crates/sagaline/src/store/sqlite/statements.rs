@@ -9,8 +9,14 @@ use crate::store::sql::{Arg, Cell, Cells, Changes, Sql, Table, stale};
 use crate::store::{StoreResult, async_trait};
 
 /// A write transaction has the whole database to itself, so it needs no locks on rows.
-const DIALECT: [(&str, &str); 5] =
-    [(" FOR UPDATE", ""), (" SKIP LOCKED", ""), ("unnest(", "json_each("), ("strpos(", "instr("), ("$", "?")];
+const DIALECT: [(&str, &str); 6] = [
+    (" FOR NO KEY UPDATE", ""),
+    (" FOR UPDATE", ""),
+    (" SKIP LOCKED", ""),
+    ("unnest(", "json_each("),
+    ("strpos(", "instr("),
+    ("$", "?"),
+];
 
 /// None of its futures ever waits.
 pub struct Statements<'a> {

@@ -38,7 +38,7 @@ async fn be_the_victim(schema: &str, in_a_commit: bool) {
             Ok("a".to_owned())
         };
         cx.step("a", first).await?;
-        cx.step("b", async |_| Ok(eprintln!("b"))).await
+        cx.step("b", async |_| Ok(std::io::Write::write_all(&mut std::io::stderr(), b"b\n")?)).await
     };
     let engine = Engine::builder(()).saga(SAGA, body).lease(2 * SECOND).open_store(store).await.unwrap();
     let run = engine.start(SAGA, ()).key("k").await.unwrap();

@@ -148,3 +148,43 @@ async fn tables_made_by_hand_serve_a_role_that_cannot_create_any_on_its_own_smal
     assert_says(open().await.err().unwrap(), &["a newer Sagaline wrote it"]);
     assert_says(Postgres::migrations("a\"; DROP", 0).unwrap_err(), &["lower-case letters"]);
 }
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn law_13_a_locked_row_holds_up_only_its_own_run_whose_messages_keep_their_order() {
+    const WAIT: Saga<(), Vec<u32>> = Saga::new("wait");
+    const GO: Channel<u32> = Channel::new("go");
+    let (url, schema) = (setting("POSTGRES"), new_schema());
+    let builder = two_steps(&World::default()).saga(WAIT, async |mut cx, ()| cx.recv_many(GO, 5).await);
+    let engine = builder.open_store(postgres(&url, &schema).await).await.unwrap();
+    let (run, mut user) = (engine.start(WAIT, ()).await.unwrap(), connect(&url).await);
+    until_status(&run, Status::Parked).await;
+    sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; SELECT FROM {schema}.runs FOR UPDATE")))
+        .execute(&mut user)
+        .await
+        .unwrap();
+    let others = async {
+        for _ in 0..3 {
+            tokio::time::timeout(20 * SECOND, engine.run(SAGA, ()).into_future())
+                .await
+                .expect("it is held up")
+                .unwrap();
+        }
+        sqlx::raw_sql("COMMIT").execute(&mut user).await.unwrap();
+    };
+    tokio::join!(join_all((0..5).map(|n| run.send(GO, n).into_future())), others);
+    assert_eq!(run.result().await.unwrap(), [0, 1, 2, 3, 4]);
+}
+
+#[tokio::test]
+async fn a_location_with_a_password_in_another_form_is_refused_without_quoting_it() {
+    let forms = [
+        "postgres://u@127.0.0.1:1/db?sslpassword=hunter2",
+        "Postgres://u:hunter2@127.0.0.1:1/db",
+        "host=127.0.0.1 password=hunter2",
+    ];
+    for location in forms {
+        let error = Engine::builder(()).open(location).await.unwrap_err().to_string();
+        assert!(error.contains("URL") && !error.contains("hunter2"), "{error}");
+    }
+}
