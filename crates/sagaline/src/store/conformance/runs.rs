@@ -20,7 +20,9 @@ pub async fn a_key_is_held_until_an_ending_releases_it(open: &impl Open) {
     let holds = [Change::Close(Status::Completed), Change::Stick("why".into()), Change::Park(None)];
     for (key, change) in ["k", "K", "k "].into_iter().zip(holds) {
         let holder = worker.open_run(about(Some(key)), Some(change)).await;
-        assert_eq!(worker.write(opening(about(Some(key)))).await, Reply::Duplicate(holder));
+        for change in [None, Some(Change::Close(Status::Compensated))] {
+            assert_eq!(worker.write(RunWrite { change, ..opening(about(Some(key))) }).await, Reply::Duplicate(holder));
+        }
     }
     for apart in [
         NewRun { tenant: "other".into(), ..keyed() },

@@ -149,6 +149,10 @@ impl<'a, 'r> Plan<'a, 'r> {
         // The row is written even so, to find out whether it still is as we remember it.
         row.is_changed |= write.if_signals.is_some();
         write.change.iter().for_each(|change| row.let_go(change, self.now));
+        // Memory counts on the unique index to find a key's holder, and a run that has released its key meets none.
+        if row.number < 0 && !row.holds_key() && !self.facts.are_locked {
+            return Err(stale());
+        }
         let number = row.number;
         self.touched.push(write.run);
         for row in &write.rows {
