@@ -161,7 +161,8 @@ impl Scheduled {
     /// Passes the next instant if it is due. Gives when to call again, unless the schedule has no more instants.
     async fn tick(&self, worker: &Arc<Worker>, times: &Times) -> Result<Option<SystemTime>, CallError> {
         let (schedule, env) = (&self.schedule, &worker.env);
-        let (last, now) = (env.store.last_tick(schedule.name.clone()).await?, env.host.now());
+        // In this order, a first mark is no later than a moment at which the schedule had not begun.
+        let (now, last) = (env.host.now(), env.store.last_tick(schedule.name.clone()).await?);
         let guard = |at| Guard::Tick { schedule: schedule.name.clone(), at };
         let mut instant = now;
         if let Some(last) = last {

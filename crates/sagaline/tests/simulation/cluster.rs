@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use sagaline::store::{Departure, Sqlite, Store, StoreError, StoreResult, WorkerId};
+use sagaline::store::{Departure, Sqlite, Store, StoreError, StoreResult, WorkerId, Write};
 use sagaline::testing::{Intercepted, StoreCall};
 use sagaline::{Engine, Limits, Task};
 use tokio::sync::SetOnce;
@@ -31,7 +31,7 @@ pub struct Weather {
     refusals: u32,
     delays: u32,
     freezes: u32,
-    shutdowns: bool,
+    shutdowns: u32,
     pub jumps: bool,
     pub clocks_agree: bool,
     shuffles: bool,
@@ -41,7 +41,8 @@ pub struct Weather {
 impl Weather {
     pub fn generate(rng: &mut Rng) -> Self {
         let mut rate = |most| if rng.bool() { rng.u32(..most) } else { 0 };
-        let [crashes, failures, lost_replies, refusals, delays, freezes] = [100, 150, 150, 10, 500, 40].map(&mut rate);
+        let [crashes, failures, lost_replies, refusals, delays, freezes, shutdowns] =
+            [100, 150, 150, 10, 500, 40, 400].map(&mut rate);
         Self {
             workers: rng.usize(1..=3),
             crashes,
@@ -50,7 +51,7 @@ impl Weather {
             refusals,
             delays,
             freezes,
-            shutdowns: rng.bool(),
+            shutdowns,
             jumps: rng.u8(..3) == 0,
             clocks_agree: rng.u8(..4) > 0,
             shuffles: rng.bool(),
@@ -143,8 +144,11 @@ impl Cluster {
             let store =
                 Intercepted::new(self.store.clone(), move |call| cluster.clone().intercept(caller.clone(), call));
             let limits = Limits { live_runs: weather.live_runs, ..Limits::default() };
-            let builder =
-                builder(self.world.clone()).host(host).lease(LEASE).limits(limits).shutdown_grace(ms(self.draw(..20)));
+            let builder = builder(self.world.clone())
+                .host(host)
+                .lease(LEASE)
+                .limits(limits)
+                .shutdown_grace(ms([0, 20, 300][self.draw(..3) as usize]));
             tokio::select! {
                 biased;
                 _ = process.died.wait() => {}
@@ -179,21 +183,28 @@ impl Cluster {
             sleep(ms([5, 30, 500][self.draw(..3) as usize])).await;
             let weather = self.weather.lock().unwrap().clone();
             let slot = self.draw(..weather.workers.max(1) as u32) as usize;
-            let (process, engine) = self.workers.lock().unwrap()[slot].clone();
+            let (process, _) = self.workers.lock().unwrap()[slot].clone();
             match self.draw(..8) {
                 _ if weather.workers == 0 => return,
                 0 if weather.crashes > 0 => process.kill(),
                 1 if weather.freezes > 0 => self.freeze(&process),
-                2 if weather.shutdowns => drop(tokio::spawn(async move {
-                    engine.shutdown().await;
-                    process.kill();
-                })),
+                2 if weather.shutdowns > 0 => self.shut_down(&process),
                 3 if weather.jumps => *self.clock.at_start.lock().unwrap() += ms(self.draw(..3_000)),
                 4 if weather.jumps && !weather.clocks_agree => {
                     *self.clock.at_start.lock().unwrap() -= ms(self.draw(..1_000))
                 }
                 _ => {}
             }
+        }
+    }
+
+    fn shut_down(&self, process: &Arc<Process>) {
+        let found = self.workers.lock().unwrap().iter().find(|(other, _)| Arc::ptr_eq(other, process)).cloned();
+        if let Some((process, engine)) = found {
+            self.tasks.lock().unwrap().spawn(async move {
+                engine.shutdown().await;
+                process.kill();
+            });
         }
     }
 
@@ -224,6 +235,10 @@ impl Cluster {
         }
         call.proceed.await?;
         self.world.note_stuck_runs(writes);
+        // Just after a run's write, an attempt is often about to be in flight.
+        if writes.iter().any(|write| matches!(write, Write::Run(_))) && self.strikes(|weather| weather.shutdowns) {
+            self.shut_down(&process);
+        }
         self.hinder(&process, may_crash).await;
         if self.strikes(|weather| weather.lost_replies) { unavailable() } else { Ok(()) }
     }
