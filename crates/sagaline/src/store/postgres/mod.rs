@@ -143,11 +143,11 @@ impl Server {
         if access == Access::Apply && self.is_direct {
             return work(&mut Statements { connection, server: self, is_direct: self.is_direct }).await;
         }
-        // A plan that was cached while a table was empty must not scan it for ever.
+        // While a table is empty any index will do, so a plan that was kept from then could read all of the wrong one.
         let mode = if access == Access::Read { "REPEATABLE READ READ ONLY" } else { "READ COMMITTED" };
         let begin = format!(
             "BEGIN ISOLATION LEVEL {mode}; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
-             SET LOCAL lock_timeout = {}; {}",
+             SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL lock_timeout = {}; {}",
             self.lock_wait_ms(),
             self.timeouts()
         );

@@ -67,6 +67,11 @@ async fn live_work_reads_no_history_with_a_million_ended_runs() {
         count(format!("SELECT sum(idx_tup_read)::bigint FROM pg_stat_user_indexes WHERE schemaname = '{schema}'"))
             .await;
     let read = count(of_tables("seq_tup_read")).await + in_indexes;
-    assert!((1_000..HISTORY / 5).contains(&read), "{read} rows were read");
+    let most_read = format!(
+        "SELECT indexrelname::text FROM pg_stat_user_indexes WHERE schemaname = '{schema}' ORDER BY idx_tup_read DESC"
+    );
+    let most_read: String =
+        sqlx::query_scalar(AssertSqlSafe(most_read)).fetch_one(&mut connect(&url).await).await.unwrap();
+    assert!((1_000..HISTORY / 5).contains(&read), "{read} rows were read, most through {most_read}");
     number_in(&url, &schema, &format!("DROP SCHEMA {schema} CASCADE")).await;
 }
