@@ -11,12 +11,12 @@ use crate::extract::JsonText;
 use crate::ops::messages::NewEvent;
 use crate::problem::{Problem, Result};
 
-/// A CloudEvent with JSON data. Its id, type, data and `traceparent` are kept, and other attributes are not.
+/// A CloudEvent with JSON data. Its source, id, type, data and `traceparent` are kept, and other attributes are not.
 #[derive(Deserialize, ToSchema)]
 pub struct CloudEvent {
     #[schema(pattern = r"^1\.0$")]
     specversion: String,
-    /// It must be unique within the tenant, whatever the source.
+    /// It is unique within its source. An event that comes in is stored under the id `source#id`.
     #[schema(min_length = 1)]
     id: String,
     #[schema(min_length = 1)]
@@ -62,13 +62,15 @@ impl CloudEvent {
     pub fn publish(self, client: &Client) -> Result<PublishCall> {
         if self.specversion != "1.0" {
             return Err(Problem::bad_request(format!("`specversion` must be 1.0, not `{}`", Plain(&self.specversion))));
-        } else if self.source.is_empty() {
-            return Err(Problem::bad_request("a CloudEvent's `source` may not be empty"));
+        } else if self.source.is_empty() || self.id.is_empty() {
+            return Err(Problem::bad_request("a CloudEvent's `source` and `id` may not be empty"));
         } else if self.data_base64.is_some() {
             return Err(Problem::bad_request("payloads are JSON, so send `data` and not `data_base64`"));
         }
         let traced = self.traceparent.map(|trace| client.metadata("traceparent", trace));
-        let event = NewEvent { r#type: self.r#type, payload: self.data, id: Some(self.id) };
+        // With the source escaped, no two pairs give one id.
+        let id = format!("{}#{}", self.source.replace('%', "%25").replace('#', "%23"), self.id);
+        let event = NewEvent { r#type: self.r#type, payload: self.data, id: Some(id) };
         Ok(event.publish(traced.as_ref().unwrap_or(client)))
     }
 }

@@ -52,10 +52,10 @@ async fn cloud_events_come_structured_binary_or_batched() {
     let (batched, batch) = ([("content-type", "application/cloudevents-batch+json")], json!([cloud_event("c")]));
     assert_eq!(
         rig.call(ADMIN, "POST", "/api/event-batches", &batched, &batch.to_string()).await.json(200),
-        json!([{ "id": "c" }])
+        json!([{ "id": "/till#c" }])
     );
     for id in ["a", "b", "c"] {
-        let event = stored(&rig, &format!("id={id}")).await.json(200);
+        let event = stored(&rig, &format!("id=/till%23{id}")).await.json(200);
         assert_eq!(
             [&event["type"], &event["payload"], &event["traceparent"]],
             [&json!("sale"), &json!([1]), &json!(TRACE)]
@@ -64,11 +64,23 @@ async fn cloud_events_come_structured_binary_or_batched() {
     }
 
     rig.call(ADMIN, "POST", "/api/events", &binary[..3], "[1]").await.says(400, "ce-type");
-    for (attribute, value) in [("specversion", "0.3"), ("data_base64", "AA==")] {
+    for (attribute, value) in [("specversion", "0.3"), ("data_base64", "AA=="), ("id", ""), ("source", "")] {
         let mut event = cloud_event("d");
         event[attribute] = value.into();
         rig.call(ADMIN, "POST", "/api/events", &[STRUCTURED], &event.to_string()).await.says(400, attribute);
     }
+}
+
+#[tokio::test]
+async fn a_cloud_event_is_a_repeat_only_if_its_source_and_its_id_are() {
+    let rig = Rig::new().await;
+    let distinct = [("/till", "1"), ("/web", "1"), ("/a", "b#1"), ("/a#b", "1"), ("/a%23b", "1")];
+    for (source, id) in [distinct, distinct].concat() {
+        let mut event = cloud_event(id);
+        event["source"] = source.into();
+        rig.call(ADMIN, "POST", "/api/events", &[STRUCTURED], &event.to_string()).await.json(202);
+    }
+    assert_eq!(rig.get("/api/events").await.json(200)["items"].as_array().unwrap().len(), distinct.len());
 }
 
 #[tokio::test]
