@@ -27,6 +27,7 @@ pub struct Segments(RawPathParams);
 /// The run that the path names, if the caller may see it.
 pub struct FoundRun(pub RunHandle<Json>);
 
+/// The query of a call. No parameter may be left empty.
 pub struct Query<T>(pub T);
 
 /// The fields of an HTML form, from the query or else the body. One that was left blank counts as absent.
@@ -69,8 +70,14 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
-        let query = request.uri.query().unwrap_or_default();
-        decode("query", serde_html_form::Deserializer::from_bytes(query.as_bytes())).map(Self)
+        let query = request.uri.query().unwrap_or_default().as_bytes();
+        let decoded = decode("query", serde_html_form::Deserializer::from_bytes(query))?;
+        // An empty number decodes as no filter at all, so a script's unset variable would match everything.
+        if let Some((name, _)) = form_urlencoded::parse(query).find(|(_, value)| value.is_empty()) {
+            let detail = format!("`{}` may be left out, but not left empty", Plain(&name));
+            return Err(Problem::bad_request(detail).in_field(&name));
+        }
+        Ok(Self(decoded))
     }
 }
 

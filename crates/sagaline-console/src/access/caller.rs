@@ -53,9 +53,6 @@ impl Caller {
 
     /// The client for a new run or event, which passes on the request's trace context.
     pub fn acting_for(&self, whose: Whose, headers: &HeaderMap) -> Result<Client> {
-        if [&whose.tenant, &whose.actor].into_iter().flatten().any(String::is_empty) {
-            return Err(Problem::bad_request("`tenant` and `actor` may be left out, but not left empty"));
-        }
         let own_and_named = self.grant.actor.as_ref().zip(whose.actor.as_ref());
         if let Some((own, _)) = own_and_named.filter(|(own, named)| own != named) {
             return Err(Problem::forbidden(format!("you act as `{}`, and cannot name another actor", Plain(own))));

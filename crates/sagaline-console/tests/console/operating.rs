@@ -107,3 +107,11 @@ async fn metrics_and_charts_count_what_happened() {
         rig.get(&format!("/overview?hours={hours}")).await.says(200, "UTC: 1 failed</title>");
     }
 }
+
+#[tokio::test]
+async fn a_filter_that_is_left_empty_is_refused_and_does_not_match_everything() {
+    let rig = Rig::new().await;
+    rig.failed_dispatch().await;
+    assert_eq!(rig.post("/api/dispatches/dismiss?event=", "").await.json(400)["field"], "event");
+    assert_eq!(rig.post("/api/dispatches/dismiss", "").await.json(200)["count"], 1);
+}
