@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use sagaline::{Plain, RunInfo, Stats, Status};
+use sagaline::{Client, DispatchStatus, Plain, RunInfo, Stats, Status};
 use serde::Deserialize;
 
 use super::chart::Chart;
@@ -13,7 +13,8 @@ use crate::access::Caller;
 use crate::explain::shortened;
 use crate::extract::Form;
 use crate::ops::fleet::{Destination, destinations};
-use crate::ops::search::RunSearch;
+use crate::ops::search::{DispatchSearch, RunSearch};
+use crate::problem::Result;
 
 const RUNS_SHOWN: usize = 6;
 const PERIODS_IN_HOURS: [u64; 3] = [1, 6, 24];
@@ -34,6 +35,8 @@ pub async fn show(caller: Caller, Form(Period { hours }): Form<Period>) -> Rende
     if let Some(stats) = &stats {
         concerns.extend(stats.unserved.iter().map(|saga| unserved_concern(saga)));
         concerns.extend(destinations(client, stats).await?.iter().filter_map(destination_concern));
+    } else {
+        concerns.extend(own_dispatches_concern(client).await?);
     }
     let content = html! {
         (heading("Overview", html! {}))
@@ -129,6 +132,18 @@ fn unserved_concern(saga: &str) -> Markup {
     let subject = html! { a.subject href=(link("runs", &[("saga", saga)])) { (Plain(saga)) } };
     let what = html! { "Runs wait for this saga, and no live worker knows it. Start one that does." };
     concern("not served", subject, what, html! {})
+}
+
+/// A tenant sees no destinations, so its failed dispatches are summed up in one line.
+async fn own_dispatches_concern(client: &Client) -> Result<Option<Markup>> {
+    let search = DispatchSearch { status: DispatchStatus::FAILURES.into(), unresolved: true, ..Default::default() };
+    let failed = client.dispatches(search.clone().into()).await?;
+    let subject = html! { a.subject href=(link("dispatches", &search)) { "Dispatches" } };
+    let what = html! {
+        @if failed.next.is_some() { "At least " }
+        (counted(failed.items.len(), "dispatch has", "dispatches have")) " failed."
+    };
+    Ok((!failed.items.is_empty()).then(|| concern("failed", subject, what, html! {})))
 }
 
 fn destination_concern(destination: &Destination) -> Option<Markup> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sagaline::{Json, Saga, Status};
 
 use crate::support::shop::ECHO;
-use crate::support::{READER, Rig, until_status};
+use crate::support::{ACME, READER, Rig, until, until_status};
 
 /// Those of the links on a page that lead within the console, as paths below its mount.
 pub fn links(page: &str) -> impl Iterator<Item = String> {
@@ -54,6 +54,20 @@ async fn the_overview_leads_to_all_trouble_and_no_link_is_broken() {
     }
     rig.get(&format!("/runs/{}", unserved.id())).await.says(200, "No live worker knows this saga");
     assert!(crawl(&rig).await.len() > 30);
+}
+
+#[tokio::test]
+async fn a_tenant_s_overview_is_not_all_clear_while_a_dispatch_of_its_own_has_failed() {
+    let rig = Rig::new().await;
+    let overview = async || rig.call(ACME, "GET", "/", &[], "").await;
+    rig.failed_dispatch().await;
+    overview().await.says(200, "all clear");
+
+    rig.engine.tenant("acme").publish("invoice.issued", &serde_json::json!({ "cents": 900 })).await.unwrap();
+    until(async || rig.dispatches(sagaline::DispatchStatus::Failed).await.len() == 2).await;
+    assert!(!overview().await.says(200, "1 dispatch has failed").text.contains("all clear"));
+    rig.call(ACME, "POST", "/api/dispatches/dismiss", &[], "").await.json(200);
+    overview().await.says(200, "all clear");
 }
 
 #[tokio::test]
