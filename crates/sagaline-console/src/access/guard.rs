@@ -49,7 +49,7 @@ pub async fn guard(State(settings): State<Arc<Settings>>, request: Request, next
 }
 
 async fn admit(request: &mut Parts, site: &Site) -> Result<Option<Arc<Caller>>> {
-    let (path, is_write) = (site.uri.path(), !request.method.is_safe());
+    let (path, is_write) = (site.uri.path(), site.is_write);
     if !PROBES.contains(&path) {
         site.settings.hosts.check(site.host.as_ref())?;
     }

@@ -19,6 +19,8 @@ pub struct Site {
     pub base: String,
     /// What was asked for, below that.
     pub uri: Uri,
+    /// Whether its method is one that may change something.
+    pub is_write: bool,
     pub(super) host: Option<Authority>,
 }
 
@@ -29,7 +31,7 @@ impl Site {
         let base = whole.strip_suffix(request.uri.path()).unwrap_or(whole).to_owned();
         let header = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
         let host = header.unwrap_or_else(|| request.uri.authority().cloned());
-        Self { settings, base, uri: request.uri.clone(), host }
+        Self { settings, base, uri: request.uri.clone(), is_write: !request.method.is_safe(), host }
     }
 
     /// Where it is mounted, as a path.

@@ -74,7 +74,10 @@ pub fn with_problem_as_page(mut response: Response, site: &Site, caller: Option<
     };
     let page = match caller {
         Some(caller) => Page::new(Section::None, problem.title).render(caller, explanation),
-        None if response.status() == StatusCode::UNAUTHORIZED => login::page(site, site.here(), None),
+        None if response.status() == StatusCode::UNAUTHORIZED => {
+            // Where a form was sent, there may be no page to come back to.
+            login::page(site, if site.is_write { "" } else { site.here() }, None)
+        }
         None => layout::bare(site, problem.title, explanation),
     };
     let (mut head, _) = response.into_parts();

@@ -50,6 +50,8 @@ async fn a_ticket_is_good_only_as_it_was_issued() {
 async fn logging_in_leads_back_to_the_page_that_was_asked_for_and_never_elsewhere() {
     let rig = Rig::new().await;
     rig.call("", "GET", "/runs?status=stuck", &[], "").await.says(401, r#"name="next" value="runs?status=stuck""#);
+    // Only a form can go there, so it is no page to come back to.
+    rig.call("", "POST", "/logout", &[], "").await.says(401, r#"name="next" value="""#);
     let leads = [
         ("runs%3Fstatus=stuck", "/ops/runs?status=stuck"),
         ("//example.com", "/ops/overview"),
