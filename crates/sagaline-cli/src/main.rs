@@ -3,6 +3,7 @@
 mod database;
 mod demo;
 mod dispatches;
+mod door;
 mod events;
 mod exit;
 mod input;

@@ -14,8 +14,8 @@ use sagaline::{
 };
 
 use crate::database::{Database, IfMissing};
+use crate::door::Door;
 use crate::output::{counted, line};
-use crate::serve::Door;
 use sagas::{BOOK, Booked, POINTS, REPORT};
 
 const SECRET: &str = "TRAVEL_DEMO_PARTNER_SECRET";

@@ -6,6 +6,7 @@ mod dispatches;
 mod document;
 mod events;
 mod fleet;
+mod health;
 mod messages;
 mod metrics;
 mod operate;
@@ -33,6 +34,7 @@ pub fn router() -> Router {
         events::routes(),
         dispatches::routes(),
         fleet::routes(),
+        health::routes(),
         metrics::routes(),
     ];
     let (router, paths) = parts.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge).split_for_parts();

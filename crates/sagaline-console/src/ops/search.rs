@@ -10,6 +10,8 @@ use crate::json::{Time, schema};
 use crate::problem::{Problem, Result};
 
 const PAGE: usize = 50;
+/// The most that the client lists at once.
+pub const LONGEST_PAGE: usize = 1_000;
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]

@@ -1,34 +1,19 @@
-//! Acting on all that match a search, once the operator has seen how many that is.
+//! Acting on all runs that match a search, once the operator has seen how many that is.
 
 use maud::{Markup, html};
-use sagaline::{Client, DispatchFilter, Filter, Status};
-use serde::Deserialize;
+use sagaline::{Client, Filter, Status};
 
 use super::forms::{field, hidden};
-use super::parts::{card, count, counted, heading, link, sentence};
+use super::parts::{card, counted, done, heading, link, sentence};
 use super::{Page, Rendered, Section, runs};
 use crate::access::Caller;
-use crate::extract::{Form, Query, Segments};
-use crate::ops::actions::{Action, Bulk, MOST_RUNS_AT_ONCE, Remedy, check_count};
-use crate::ops::search::{DispatchSearch, RunSearch};
+use crate::extract::{Form, Segments};
+use crate::ops::actions::{Action, Bulk, MOST_RUNS_AT_ONCE};
+use crate::ops::search::{LONGEST_PAGE, RunSearch};
 use crate::problem::{Problem, Result};
 
 const OFFERED: [Action; 4] = [Action::Resume, Action::Repair, Action::Dismiss, Action::Cancel];
 const SHOWN: usize = 20;
-const LONGEST_PAGE: usize = 1_000;
-const MOST_DISPATCHES_COUNTED: usize = 10_000;
-
-#[derive(Deserialize)]
-pub struct Choice {
-    pub remedy: Remedy,
-}
-
-/// They are named one by one, so that none is touched which failed after the count. The form must name at least one.
-#[derive(Deserialize)]
-pub struct Counted {
-    remedy: Remedy,
-    numbers: Vec<i64>,
-}
 
 pub fn buttons(search: &RunSearch) -> Markup {
     let search = RunSearch { after: None, limit: None, ..search.clone() };
@@ -76,48 +61,6 @@ pub async fn apply(caller: Caller, Form(bulk): Form<Bulk>) -> Rendered {
         }
     };
     Ok(Page::new(Section::Runs, &title).render(&caller, done(&title, refusals, "runs")))
-}
-
-pub async fn confirm_dispatches(caller: Caller, Query(search): Query<DispatchSearch>) -> Rendered {
-    let (mut next, mut numbers) = (search.clone().unresolved_failures(), Vec::new());
-    while let Some(mut filter) = next.take_if(|_| numbers.len() < MOST_DISPATCHES_COUNTED) {
-        filter.paging.limit = LONGEST_PAGE;
-        let page = caller.client.dispatches(filter.clone()).await?;
-        numbers.extend(page.items.iter().map(|dispatch| dispatch.number));
-        filter.paging.after = page.next;
-        next = filter.paging.after.is_some().then_some(filter);
-    }
-    let amount = counted(numbers.len(), "dispatch", "dispatches");
-    let content = html! {
-        (heading("Failed dispatches", html! {}))
-        form.card.stack method="post" action="failed-dispatches" {
-            p { "Your search matches " (amount) " that failed or were misconfigured, and that nobody has dealt with." }
-            @if next.is_some() { p { "More may match. These are the newest, so do this again for the rest." } }
-            @for number in &numbers { (hidden("numbers", number)) }
-            div.actions {
-                @if !numbers.is_empty() {
-                    button.primary name="remedy" value="retry" { "Retry " (amount) }
-                    button name="remedy" value="dismiss" { "Dismiss " (amount) }
-                }
-                a.button href=(link("dispatches", &search)) { "Back to the search" }
-            }
-        }
-    };
-    Ok(Page::new(Section::Dispatches, "Failed dispatches").render(&caller, content))
-}
-
-pub async fn remedy_dispatches(caller: Caller, Form(Counted { remedy, numbers }): Form<Counted>) -> Rendered {
-    check_count(numbers.len(), 2 * MOST_DISPATCHES_COUNTED)?;
-    let applied =
-        remedy.apply(&caller.client, DispatchFilter { numbers, unresolved: true, ..Default::default() }).await?;
-    let title = format!("{} {}", count(applied), if remedy == Remedy::Retry { "retried" } else { "dismissed" });
-    Ok(Page::new(Section::Dispatches, &title).render(&caller, done(&title, html! {}, "dispatches")))
-}
-
-fn done(title: &str, details: Markup, list: &str) -> Markup {
-    html! {
-        section.card.stack { h1 { (title) } (details) div.actions { a.button href=(list) { "Go to the " (list) } } }
-    }
 }
 
 /// Those that the search and the action both allow.

@@ -3,8 +3,8 @@
 use axum::response::Redirect;
 use maud::{Markup, html};
 use sagaline::{Dispatch, DispatchAttempt, DispatchFilter, DispatchStatus, Plain, Resolution};
+use serde::Deserialize;
 
-use super::bulk::Choice;
 use super::forms::{field, filter, hidden, status_chips};
 use super::parts::{
     self, badge, card, empty, error_text, facts, heading, link, pager, run_link, status, table, text, when,
@@ -12,10 +12,16 @@ use super::parts::{
 use super::{Page, Rendered, Section};
 use crate::access::Caller;
 use crate::extract::{Form, Segments};
+use crate::ops::actions::Remedy;
 use crate::ops::search::DispatchSearch;
 use crate::problem::Result;
 
 const ATTEMPTS_SHOWN: usize = 100;
+
+#[derive(Deserialize)]
+pub struct Choice {
+    remedy: Remedy,
+}
 
 pub async fn list(caller: Caller, Form(search): Form<DispatchSearch>) -> Rendered {
     let wanted = DispatchFilter::from(search.clone());
@@ -124,7 +130,7 @@ fn history(attempts: &[DispatchAttempt]) -> Markup {
 }
 
 fn remedies(dispatch: &Dispatch) -> Markup {
-    let has_failed = matches!(dispatch.status, DispatchStatus::Failed | DispatchStatus::Misconfigured);
+    let has_failed = DispatchStatus::FAILURES.contains(&dispatch.status);
     html! {
         form.actions method="post" action={ "dispatches/" (dispatch.number) } {
             @if dispatch.resolution != Some(Resolution::Retried) {

@@ -6,6 +6,7 @@ mod bulk;
 mod chart;
 mod dispatches;
 mod events;
+mod failed_dispatches;
 mod forms;
 mod layout;
 mod login;
@@ -56,7 +57,7 @@ pub fn router() -> Router {
         .route("/events/{event}", get(events::show))
         .route("/dispatches", get(dispatches::list))
         .route("/dispatches/{dispatch}", get(dispatches::show).post(dispatches::remedy))
-        .route("/failed-dispatches", get(bulk::confirm_dispatches).post(bulk::remedy_dispatches))
+        .route("/failed-dispatches", get(failed_dispatches::confirm).post(failed_dispatches::apply))
         .route("/routes", get(routes::show).post(routes::try_event))
         .route("/destinations", post(routes::pause_or_resume))
         .route("/workers", get(workers::show))

@@ -115,6 +115,13 @@ pub fn empty(title: &str, help: Markup) -> Markup {
     html! { div.empty { h3 { (title) } p { (help) } } }
 }
 
+/// What a bulk action came to, with the way back to its list.
+pub fn done(title: &str, details: Markup, list: &str) -> Markup {
+    html! {
+        section.card.stack { h1 { (title) } (details) div.actions { a.button href=(list) { "Go to the " (list) } } }
+    }
+}
+
 /// A heading that starts with `~` is for a column that phones leave out, as are the cells marked `.wide`.
 pub fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
