@@ -146,7 +146,7 @@ impl Chosen {
             }
         };
         if self.number.is_none() && !numbers.is_empty() {
-            self.consent.ask(format_args!("{verb} {}", counted(numbers.len() as u64, "dispatch", "dispatches")))?;
+            self.consent.ask(format_args!("{verb} {}", counted(numbers.len(), "dispatch", "dispatches")))?;
         }
         // By their numbers, so that none is touched which failed after the count.
         let mut changed = 0;

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sagaline::Plain;
+pub use sagaline_console::counted;
 use serde::Serialize;
 
 const WIDEST_CELL: usize = 60;
@@ -67,13 +68,6 @@ pub fn time(time: SystemTime) -> String {
 
 pub fn or_blank(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-pub fn counted(count: impl Into<u64>, one: &str, many: &str) -> String {
-    match count.into() {
-        1 => format!("1 {one}"),
-        count => format!("{count} {many}"),
-    }
 }
 
 /// It shows only on a terminal, and goes when it is dropped.

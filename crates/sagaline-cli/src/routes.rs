@@ -75,11 +75,10 @@ async fn check(file: PathBuf, database: &Database, output: Output) -> Result<()>
         }
     }
     notes.iter().for_each(|note| eprintln!("note: {note}"));
-    let (route_count, destination_count) = (routes.sentences().len() as u64, destinations.len() as u64);
     let text = format!(
         "{} and {}, with no mistakes.",
-        counted(route_count, "route", "routes"),
-        counted(destination_count, "destination", "destinations")
+        counted(routes.sentences().len(), "route", "routes"),
+        counted(destinations.len(), "destination", "destinations")
     );
     output.one(json!({ "mistakes": [], "unserved": unserved, "notes": notes }), text)?;
     ensure!(unserved.is_empty(), Negative(unserved.join("\nerror: ")));

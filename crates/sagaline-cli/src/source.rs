@@ -74,7 +74,7 @@ impl Command {
                 if output.json || !report.is_clean() {
                     line(if output.json { report.json() } else { report.text() })?;
                 }
-                let count = (report.findings.len() + report.unread.len()) as u64;
+                let count = report.findings.len() + report.unread.len();
                 ensure!(report.is_clean(), Negative(format!("found {}", counted(count, "problem", "problems"))));
                 Ok(())
             }

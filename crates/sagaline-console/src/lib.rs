@@ -21,6 +21,7 @@ mod console;
 mod explain;
 mod extract;
 pub mod json;
+mod numbers;
 mod ops;
 mod pages;
 mod problem;
@@ -28,6 +29,9 @@ mod problem;
 pub use access::{Auth, Grant, Token, TokenError};
 pub use console::Console;
 pub use explain::explain;
+// For `sagaline-cli` alone.
+#[doc(hidden)]
+pub use numbers::counted;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/console.md")]

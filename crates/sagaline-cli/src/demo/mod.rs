@@ -56,7 +56,7 @@ impl Demo {
         line(format_args!("A travel shop is taking bookings, and keeps them in {}.", self.file))?;
         let unfinished = vec![Status::Queued, Status::Running, Status::Parked];
         let left = Filter { statuses: unfinished, created_before: Some(started), limit: 1_000, ..Filter::default() };
-        match client.list(left).await?.runs.len() as u64 {
+        match client.list(left).await?.runs.len() {
             0 => line(format_args!(
                 "Stop it hard with `kill -9 {}`, and start it again: no booking is lost or made twice.",
                 std::process::id()

@@ -80,7 +80,7 @@ impl Chosen {
         }
         let runs = self.search.or_named(self.runs, client).await?;
         if !are_named && !runs.is_empty() {
-            self.consent.ask(format_args!("{verb} {}", counted(runs.len() as u64, "run", "runs")))?;
+            self.consent.ask(format_args!("{verb} {}", counted(runs.len(), "run", "runs")))?;
         }
         let (bar, deed) = (progress("waiting for the store and its workers", Some(runs.len()))?, &deed);
         let changes = stream::iter(&runs).map(|&run| async move { deed.apply(client, run).await.err() });
@@ -91,12 +91,12 @@ impl Chosen {
             return Err(only.into());
         }
         errors.iter().for_each(|error| eprintln!("{error}"));
-        let changed = (runs.len() - errors.len()) as u64;
+        let changed = runs.len() - errors.len();
         output.one(
             json!({ "changed": changed, "refused": errors.len() }),
             format_args!("{} {done}.", counted(changed, "run is", "runs are")),
         )?;
-        ensure!(errors.is_empty(), Negative(format!("{} not", counted(errors.len() as u64, "is", "are"))));
+        ensure!(errors.is_empty(), Negative(format!("{} not", counted(errors.len(), "is", "are"))));
         Ok(())
     }
 }

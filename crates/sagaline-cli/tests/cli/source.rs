@@ -29,3 +29,10 @@ fn graph_draws_with_routes_and_check_fails_only_on_a_finding() {
     );
     desk.run("check nowhere").exits(2, &["nowhere"]);
 }
+
+#[test]
+fn a_large_count_is_written_as_the_console_writes_it() {
+    let desk = Desk::new();
+    desk.write("shop.rs", &format!("async fn f(cx: sagaline::Cx<()>) {{\n{}}}", "Instant::now();\n".repeat(1_000)));
+    desk.run("check shop.rs --json").exits(1, &["found 1,000 problems"]);
+}

@@ -1,6 +1,5 @@
 //! The small pieces that pages are made of. Users' text goes through `Plain`, and then through maud's escaping.
 
-use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
@@ -9,6 +8,7 @@ use serde::Serialize;
 
 use crate::explain::shortened;
 use crate::json::Time;
+pub use crate::numbers::{count, counted};
 
 /// The colour of a status or an outcome. It is never the only sign of it.
 pub fn tone(word: &str) -> &'static str {
@@ -49,16 +49,6 @@ pub fn sentence(message: &str) -> Markup {
 
 pub fn error_text(message: &str) -> Markup {
     html! { span.error { (shortened(message)) } }
-}
-
-pub fn count(number: impl Display) -> String {
-    let digits = number.to_string().into_bytes();
-    digits.rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
-}
-
-pub fn counted(number: impl Display, one: &str, many: &str) -> String {
-    let number = count(number);
-    format!("{number} {}", if number == "1" { one } else { many })
 }
 
 pub fn duration(length: Duration) -> String {
