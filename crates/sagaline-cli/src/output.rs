@@ -55,10 +55,15 @@ fn cell(text: String) -> String {
 }
 
 pub fn line(text: impl Display) -> Result<()> {
+    line_is_read(text).map(drop)
+}
+
+/// Prints a line, and says no if its reader, such as `head`, has had enough. That is no error: the exit status still
+/// has to tell how the command went.
+pub fn line_is_read(text: impl Display) -> Result<bool> {
     match writeln!(std::io::stdout(), "{}", text.to_string().trim_end()) {
-        // Its reader, such as `head`, has had enough. The exit status still has to tell how the command went.
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true)?),
     }
 }
 

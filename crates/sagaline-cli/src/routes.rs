@@ -136,7 +136,9 @@ fn test(routes: &Routes, event_type: Option<String>) -> Result<()> {
                 if is_whole { Some(found.delay.as_secs().into()) } else { Number::from_f64(found.delay.as_secs_f64()) };
             Found { destination: found.destination, delay_seconds: seconds, max_retries: found.max_retries }
         });
-        line(serde_json::to_string(&found.collect::<Vec<_>>())?)?;
+        if !output::line_is_read(serde_json::to_string(&found.collect::<Vec<_>>())?)? {
+            break;
+        }
     }
     Ok(())
 }

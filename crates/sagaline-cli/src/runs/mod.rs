@@ -145,7 +145,9 @@ impl Command {
             Self::Export { runs, search } => {
                 let runs = search.or_named(runs, client).await?;
                 for run in output::progress("exporting", Some(runs.len()))?.wrap_iter(runs.into_iter()) {
-                    line(client.by_id(run).await?.export().await?)?;
+                    if !output::line_is_read(client.by_id(run).await?.export().await?)? {
+                        break;
+                    }
                 }
                 Ok(())
             }

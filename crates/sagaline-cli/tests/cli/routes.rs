@@ -32,6 +32,17 @@ fn test_prints_a_line_for_each_payload_and_needs_no_store() {
 }
 
 #[test]
+fn test_stops_once_nobody_reads_its_output() {
+    let desk = Desk::new();
+    desk.write("r.toml", ROUTES);
+    let mut child = desk.command("routes test r.toml").spawn().unwrap();
+    drop(child.stdout.take());
+    let more_than_a_pipe_holds = format!("\"{}\"\n", "x".repeat(1_000)).repeat(4_000);
+    let fed = child.stdin.take().unwrap().write_all(more_than_a_pipe_holds.as_bytes());
+    assert!(child.wait().unwrap().success() && fed.is_err());
+}
+
+#[test]
 fn a_malformed_file_changes_nothing_and_a_plan_shows_what_a_sound_one_would() {
     let desk = Desk::new();
     desk.write("r.toml", ROUTES);
