@@ -87,7 +87,7 @@ impl Command {
             Self::Show { number } => {
                 let event = client.event(number).await?;
                 if output.json {
-                    return line(serde_json::to_string(&json::Event::from((number, event)))?);
+                    return line(output::as_json(&json::Event::from((number, event)))?);
                 }
                 let fields = [
                     ("type", event.event_type),

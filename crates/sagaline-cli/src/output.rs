@@ -22,7 +22,7 @@ pub struct Output {
 
 impl Output {
     pub fn one(self, json: impl Serialize, text: impl Display) -> Result<()> {
-        if self.json { line(serde_json::to_string(&json)?) } else { line(text) }
+        if self.json { line(as_json(&json)?) } else { line(text) }
     }
 
     /// `View` is an item's form in JSON.
@@ -33,7 +33,7 @@ impl Output {
         cells: impl Fn(&T) -> [String; COLUMNS],
     ) -> Result<()> {
         if self.json {
-            return line(serde_json::to_string(&items.into_iter().map(View::from).collect::<Vec<_>>())?);
+            return line(as_json(&items.into_iter().map(View::from).collect::<Vec<_>>())?);
         } else if items.is_empty() {
             eprintln!("There are none.");
             return Ok(());
@@ -52,6 +52,21 @@ pub fn table<const COLUMNS: usize>(headings: [&str; COLUMNS], rows: impl Iterato
 fn cell(text: String) -> String {
     let text = Plain(&text).to_string();
     text.char_indices().nth(WIDEST_CELL).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// JSON lets through some characters that a terminal obeys. They can stand only in strings, where an escape means the
+/// same.
+pub fn as_json(value: &impl Serialize) -> Result<String> {
+    let mut json = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                json += &format!("\\u{:04x}", c as u32);
+            }
+            _ => json.push(c),
+        }
+    }
+    Ok(json)
 }
 
 pub fn line(text: impl Display) -> Result<()> {

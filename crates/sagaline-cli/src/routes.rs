@@ -53,7 +53,7 @@ impl Command {
 async fn check(file: PathBuf, database: &Database, output: Output) -> Result<()> {
     let routes = Routes::from_file(file).or_else(|error| {
         if output.json {
-            line(json!({ "mistakes": error.mistakes(), "unserved": [] }))?;
+            line(output::as_json(&json!({ "mistakes": error.mistakes(), "unserved": [] }))?)?;
         }
         Err(anyhow::Error::from(error))
     })?;
@@ -136,7 +136,7 @@ fn test(routes: &Routes, event_type: Option<String>) -> Result<()> {
                 if is_whole { Some(found.delay.as_secs().into()) } else { Number::from_f64(found.delay.as_secs_f64()) };
             Found { destination: found.destination, delay_seconds: seconds, max_retries: found.max_retries }
         });
-        if !output::line_is_read(serde_json::to_string(&found.collect::<Vec<_>>())?)? {
+        if !output::line_is_read(output::as_json(&found.collect::<Vec<_>>())?)? {
             break;
         }
     }
@@ -166,7 +166,7 @@ async fn plan(routes: &Routes, client: &Client, output: Output) -> Result<()> {
 async fn show(client: &Client, output: Output) -> Result<()> {
     let (routes, states, workers) = (client.routes().await?, client.destinations().await?, client.workers().await?);
     if output.json {
-        return line(routes.to_json());
+        return line(output::as_json(routes.to_json())?);
     } else if routes.destinations().is_empty() {
         return line("There are no routes. Store some with `sagaline routes apply FILE`.");
     }

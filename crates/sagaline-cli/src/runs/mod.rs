@@ -160,7 +160,7 @@ async fn show(client: &Client, run: RunId, values: bool, graph: Option<Format>, 
     if let Some(format) = graph {
         return format.print(&sagaline_graph::Graph::of_trail(&trail));
     } else if output.json {
-        return line(serde_json::to_string(&json::Trail::from(trail))?);
+        return line(output::as_json(&json::Trail::from(trail))?);
     }
     line(format_args!("{}\n\n{trail}", Plain(&explain(&trail))))?;
     let mut shown = trail.entries.iter().filter(|entry| values && entry.value.text() != "null");

@@ -83,6 +83,10 @@ async fn failed_dispatches_are_shown_and_retried() {
     let shown = ["dispatches list", "dispatches show 3", "events list", "events show 3"]
         .map(|words| desk.run(words).exits(0, &["\\u{1b}"]).out);
     assert!(!shown.concat().contains(['\u{1b}', '\u{202e}']));
+    for words in ["dispatches list", "dispatches show 3", "events list", "events show 3"] {
+        assert!(!desk.run(&format!("{words} --json")).exits(0, &[]).out.contains(['\u{1b}', '\u{202e}']), "{words}");
+    }
+    assert_eq!(desk.json("events show 3")["id"], HOSTILE);
     is_mended.store(true, SeqCst);
     desk.run("dispatches pause h").exits(0, &[]);
     desk.run("dispatches dismiss 1").exits(0, &["1 dispatch was dismissed"]);
