@@ -1,8 +1,10 @@
 //! One change to one run or to many.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
-use sagaline::{CallError, Client, RunId, Status};
+use sagaline::{CallError, Client, Plain, RunId, Status};
 use serde_json::json;
 
 use super::search::Search;
@@ -35,7 +37,7 @@ pub enum Deed {
 
 impl Deed {
     /// Its verb, the word for a run that it was done to, and the statuses that it applies to.
-    fn describe(&self) -> (&str, &str, &[Status]) {
+    fn describe(&self) -> (&'static str, &'static str, &'static [Status]) {
         match self {
             Self::Cancel(_) => {
                 ("cancel", "being cancelled", &[Status::Queued, Status::Running, Status::Parked, Status::Stuck])
@@ -66,8 +68,8 @@ impl Deed {
 }
 
 impl Chosen {
-    pub async fn change(mut self, client: &Client, deed: Deed, output: Output) -> Result<()> {
-        let ((verb, done, statuses), are_named) = (deed.describe(), !self.runs.is_empty());
+    pub async fn change(mut self, client: &Client, mut deed: Deed, output: Output) -> Result<()> {
+        let ((verb, _, statuses), are_named) = (deed.describe(), !self.runs.is_empty());
         if !are_named {
             let has_filter = self.search != Search::default();
             ensure!(self.all || has_filter, "say which runs to {verb}: their ids, a filter such as --saga, or --all");
@@ -82,6 +84,13 @@ impl Chosen {
         if !are_named && !runs.is_empty() {
             self.consent.ask(format_args!("{verb} {}", counted(runs.len(), "run", "runs")))?;
         }
+        if let Deed::Repair { waits: waits @ true } = &mut deed
+            && let Some(saga) = unserved_saga(client, &runs).await
+        {
+            eprintln!("note: no live worker serves `{}`, so this only queues the repairs", Plain(&saga));
+            *waits = false;
+        }
+        let (_, done, _) = deed.describe();
         let (bar, deed) = (progress("waiting for the store and its workers", Some(runs.len()))?, &deed);
         let changes = stream::iter(&runs).map(|&run| async move { deed.apply(client, run).await.err() });
         let errors = changes.buffer_unordered(AT_ONCE).inspect(|_| bar.inc(1)).filter_map(std::future::ready);
@@ -99,4 +108,15 @@ impl Chosen {
         ensure!(errors.is_empty(), Negative(format!("{} not", counted(errors.len(), "is", "are"))));
         Ok(())
     }
+}
+
+/// The saga of one of these runs that no live worker serves. A tenant's client cannot see workers, and finds none.
+async fn unserved_saga(client: &Client, runs: &[RunId]) -> Option<String> {
+    let workers = client.workers().await.ok()?;
+    let is_served = |saga| workers.iter().any(|worker| worker.is_alive && worker.profile.sagas.contains(saga));
+    // A run that cannot be read is reported when it is changed.
+    let saga_of = async |run| Some(client.by_id(run).await.ok()?.info().await.ok()?.saga);
+    let sagas = stream::iter(runs.iter().copied()).map(saga_of).buffer_unordered(AT_ONCE);
+    let sagas: BTreeSet<_> = sagas.filter_map(std::future::ready).collect().await;
+    sagas.iter().find(|saga| !is_served(saga)).cloned()
 }

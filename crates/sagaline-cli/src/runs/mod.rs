@@ -132,15 +132,7 @@ impl Command {
             }
             Self::Cancel { chosen, reason } => chosen.change(client, Deed::Cancel(reason), output).await,
             Self::Resume(chosen) => chosen.change(client, Deed::Resume, output).await,
-            Self::Repair { chosen, mut no_wait } => {
-                // A tenant's client cannot see workers, and waits.
-                let is_served = |worker: &sagaline::WorkerInfo| worker.is_alive && !worker.profile.sagas.is_empty();
-                if !no_wait && client.workers().await.is_ok_and(|workers| !workers.iter().any(is_served)) {
-                    eprintln!("note: no live worker serves any saga, so a repair is only queued");
-                    no_wait = true;
-                }
-                chosen.change(client, Deed::Repair { waits: !no_wait }, output).await
-            }
+            Self::Repair { chosen, no_wait } => chosen.change(client, Deed::Repair { waits: !no_wait }, output).await,
             Self::Dismiss { chosen, note } => chosen.change(client, Deed::Dismiss(note), output).await,
             Self::Export { runs, search } => {
                 let runs = search.or_named(runs, client).await?;

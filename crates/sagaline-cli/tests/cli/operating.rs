@@ -73,6 +73,20 @@ async fn runs_are_started_told_mended_exported_and_pruned() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_repair_is_not_waited_for_while_workers_serve_only_other_sagas() {
+    let desk = Desk::new();
+    let (engine, _) = worker(&desk).await;
+    let run = engine.start(HOLD, 7).send(GO, false).await.unwrap();
+    run.result().await.unwrap_err();
+    engine.shutdown().await;
+    let other = Engine::builder(()).saga(Saga::<(), ()>::new("other"), async |_, ()| Ok(()));
+    let _other = other.open(desk.0.path().join("shop.db")).await.unwrap();
+
+    desk.run(&format!("runs repair {}", run.id()))
+        .exits(0, &["no live worker serves `hold`", "1 run is being repaired"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn failed_dispatches_are_shown_and_retried() {
     let desk = Desk::new();
     let (_engine, is_mended) = worker(&desk).await;
