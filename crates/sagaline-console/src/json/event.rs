@@ -62,7 +62,7 @@ pub struct Dispatch {
 /// One attempt at a dispatch.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Attempt {
+struct Attempt {
     number: u32,
     at: Time,
     /// It is null if its worker died.

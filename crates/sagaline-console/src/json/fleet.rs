@@ -25,7 +25,7 @@ pub struct Worker {
 /// A saga that is started by the clock.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Schedule {
+struct Schedule {
     name: String,
     cron: String,
     zone: String,

@@ -9,11 +9,13 @@ pub(crate) mod schema;
 mod time;
 mod trail;
 
-pub use event::{Attempt, Dispatch, Event};
-pub use fleet::{Schedule, Worker};
-pub use run::{Ending, Failure, Leftover, Run};
+pub use event::{Dispatch, Event};
+pub use fleet::Worker;
+pub use run::Run;
+pub(crate) use run::{Ending, Failure, Leftover};
 pub(crate) use time::Time;
-pub use trail::{Entry, Trail};
+pub(crate) use trail::Entry;
+pub use trail::Trail;
 
 pub(crate) fn views<T, View: From<T>>(items: impl IntoIterator<Item = T>) -> Vec<View> {
     items.into_iter().map(View::from).collect()
