@@ -13,6 +13,25 @@ use crate::problem::Problem;
 use crate::{api, pages};
 
 /// The HTTP API and the web pages for one engine's store.
+///
+/// ```
+/// use axum::body::Body;
+/// use axum::http::Request;
+/// use sagaline_console::{Auth, Console, Token};
+/// use tower::ServiceExt;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let engine = sagaline::Engine::builder(()).open(":memory:").await?;
+/// let token = Token::random().read_only();
+/// let bearer = format!("Bearer {}", token.secret());
+/// let app = axum::Router::new().nest("/ops", Console::new(engine.client(), Auth::tokens([token])).router());
+///
+/// let request = Request::get("http://localhost/ops/api/runs").header("authorization", bearer);
+/// assert_eq!(app.oneshot(request.body(Body::empty())?).await?.status(), 200);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct Console(Settings);
 

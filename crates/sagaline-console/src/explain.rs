@@ -11,6 +11,21 @@ const NAMED: usize = 3;
 const LONGEST_QUOTE_BYTES: usize = 300;
 
 /// Says in one sentence what a run waits for, why it is stuck, or how it ended. Control characters are escaped.
+///
+/// ```
+/// use sagaline::{Engine, Error, Saga};
+///
+/// const PAY: Saga<(), ()> = Saga::new("pay");
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), sagaline::CallError> {
+/// let builder = Engine::builder(()).saga(PAY, async |_, ()| Err(Error::permanent("no funds")));
+/// let engine = builder.open(":memory:").await?;
+/// let trail = engine.run(PAY, ()).handle().await?.trail().await?;
+/// assert_eq!(sagaline_console::explain(&trail), "It did not complete (no funds), and all its undos succeeded.");
+/// # Ok(())
+/// # }
+/// ```
 pub fn explain(trail: &Trail) -> String {
     let run = &trail.run;
     // A reason ends by naming its fix, so it is given whole.

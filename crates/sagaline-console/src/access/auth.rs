@@ -51,6 +51,7 @@ impl Grant {
 
 impl Auth {
     /// Programs send one of these as `Authorization: Bearer`, and people log in with one. With none, nobody gets in.
+    /// Give each its own secret: of two that share one, the first applies.
     pub fn tokens(tokens: impl IntoIterator<Item = Token>) -> Self {
         Self(Scheme::Tokens(tokens.into_iter().collect()))
     }

@@ -43,6 +43,7 @@ impl Ticket {
 
 impl Token {
     /// Takes 16 or more printable ASCII characters. White space around them, as a file leaves it, is dropped.
+    /// They should be random, since wrong guesses are not rate-limited.
     pub fn new(secret: impl AsRef<str>) -> Result<Self, TokenError> {
         let secret = secret.as_ref().trim();
         if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {

@@ -39,7 +39,7 @@ pub fn build(trail: &Trail) -> Node {
     let mut root = tree.finish(trail.run.status.is_ended());
     root.outcome = Some(outcome_of(trail.run.status));
     root.notes.extend((unwinds && !trail.run.status.is_ended()).then(|| "unwinding".into()));
-    root.notes.extend(trail.run.resolution.map(|resolution| format!("{resolution:?}").to_lowercase()));
+    root.notes.extend(trail.run.resolution.map(|resolution| resolution.as_str().into()));
     root.notes.extend(trail.damage.as_ref().map(|_| "journal damaged".into()));
     root
 }

@@ -25,11 +25,22 @@ const STACK_BYTES: usize = 512 << 20;
 
 /// The sagas of a file, a crate or a workspace.
 ///
-/// ```no_run
-/// let source = sagaline_graph::Source::read("src")?;
-/// println!("{}", source.graph(Some("booking.create"), &[("booking.*", "mail.send")])?.mermaid());
-/// print!("{}", source.check().text());
-/// # Ok::<(), sagaline_graph::Error>(())
+/// ```
+/// use sagaline_graph::{Rule, Source};
+///
+/// let code = r#"
+///     async fn ship(mut cx: sagaline::Cx<()>, (): ()) -> sagaline::Result<()> {
+///         let started = std::time::Instant::now();
+///         cx.step("pack", |_| pack()).await
+///     }
+/// "#;
+/// let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("ship.rs"), code)?;
+///
+/// let source = Source::read(folder.path())?;
+/// assert!(source.graph(Some("ship"), &[])?.text().contains("step `pack`: no undo"));
+/// assert_eq!(source.check().findings[0].rule, Rule::Clock);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
 pub struct Source {
