@@ -37,7 +37,7 @@ pub use profile::{Profile, ScheduleInfo, WorkerInfo};
 pub(crate) use read::DEFAULT_TENANT;
 pub use read::{Cursor, Filter, Loaded, Page, Resolution, Rows, RunInfo, Submission, Survey};
 pub use sqlite::{Sqlite, SqliteOptions};
-pub(crate) use sqlite::{in_transaction, query_sqlite};
+pub(crate) use sqlite::{SqliteStatements, execute as execute_sqlite, query_sqlite};
 pub use stats::{Count, Stats};
 pub use write::{Batch, Change, Claim, Guard, NewRun, NewSignal, Prune, Reply, RunWrite, Wanted, Write};
 

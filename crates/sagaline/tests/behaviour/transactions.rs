@@ -272,3 +272,36 @@ async fn steps_that_wait_for_a_lock_hold_up_no_other_run() {
     let other = engine.start(ECHO, 1).await.unwrap();
     tokio::time::timeout(20 * SECOND, other.result()).await.expect("it is held up").unwrap();
 }
+
+#[tokio::test]
+async fn law_13_steps_share_a_sqlite_transaction_and_none_suffers_for_another() {
+    const MANY: Saga<(), Vec<bool>> = Saga::new("many");
+    const SPOILERS: [&str; 5] = ["", "SELECT nothing", "INSERT INTO ledger VALUES (NULL, 9)", "COMMIT", "ROLLBACK"];
+    let rig = Rig::new();
+    let tables = "CREATE TABLE account (id INTEGER PRIMARY KEY);
+                  CREATE TABLE ledger (n, account REFERENCES account DEFERRABLE INITIALLY DEFERRED)";
+    rig.sql().execute_batch(tables).unwrap();
+    static SHARED: AtomicU32 = AtomicU32::new(0);
+    let step = async |mut cx: Cx<std::sync::Mutex<rusqlite::Connection>>, n: usize| {
+        let outside = cx.app();
+        let work = move |db: &rusqlite::Connection| {
+            let rows =
+                |db: &rusqlite::Connection| db.query_row("SELECT count(*) FROM ledger", [], |row| row.get::<_, u32>(0));
+            SHARED.fetch_add((rows(db)? > rows(&outside.lock().unwrap())?).into(), SeqCst);
+            db.execute("INSERT INTO ledger VALUES (?1, NULL)", [n as i64])?;
+            Ok(db.execute_batch(SPOILERS[if n % 4 == 3 { n % 5 } else { 0 }])?)
+        };
+        cx.step("write", move |attempt| attempt.in_sqlite(work.clone())).await
+    };
+    let body = move |mut cx: Cx<_>, ()| async move {
+        let outcomes = cx.fork("all").each((0..200).map(|n| (n, n)), step).settled().await?;
+        Ok(outcomes.into_values().map(|outcome| outcome.ok().is_some()).collect())
+    };
+    let engine = Engine::builder(std::sync::Mutex::new(rig.sql())).saga(MANY, body).open(rig.file()).await.unwrap();
+    for (n, succeeded) in engine.run(MANY, ()).await.unwrap().into_iter().enumerate() {
+        let spoiler = SPOILERS[if n % 4 == 3 { n % 5 } else { 0 }];
+        let rows = rig.sql().query_row("SELECT count(*) FROM ledger WHERE n = ?1", [n as i64], |row| row.get(0));
+        assert_eq!((succeeded, rows), (spoiler.is_empty(), Ok(u32::from(["", "COMMIT"].contains(&spoiler)))), "{n}");
+    }
+    assert!(SHARED.load(SeqCst) > 0);
+}

@@ -8,13 +8,14 @@ use super::{Tried, storable};
 use crate::journal::Failure;
 use crate::saga::{Attempt, Error, Result, Value};
 use crate::store::sql::receipt::{Found, Receipt};
-use crate::store::{Sqlite, StoreError, StoreResult, in_transaction};
+use crate::store::{Sqlite, SqliteStatements, StoreError, StoreResult, execute_sqlite};
 
 impl Attempt {
     /// Makes this step or undo a transaction on the engine's SQLite file, which takes effect exactly once. It
     /// must be the attempt's only effect.
     ///
-    /// `work` may be called again if the transaction fails. No run commits while it runs, so keep it short.
+    /// `work` runs under a savepoint, in a transaction that other steps may share, and is called again if that
+    /// fails. No run commits while it runs, so keep it short.
     pub async fn in_sqlite<T: Value>(
         self,
         work: impl Fn(&Connection) -> Result<T> + Send + Sync + 'static,
@@ -25,45 +26,57 @@ impl Attempt {
             let caught = catch_unwind(AssertUnwindSafe(|| storable(work(connection), limit_bytes)));
             caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic))))
         });
-        let transact = || {
-            let (own, receipt, work) = (store.clone(), receipt.clone(), work.clone());
-            store.with_writer(move |connection| transact(&own, connection, &receipt, &*work))
+        let transact = || async {
+            let (receipt, work) = (receipt.clone(), work.clone());
+            match store.in_shared_transaction(move |statements| transact(statements, &receipt, &*work)).await {
+                Ok(tried) => Ok(tried),
+                Err(Spoiled::Escaped) => Ok(Tried::Escaped),
+                Err(Spoiled::Trouble(trouble)) => Err(trouble),
+            }
         };
         self.exactly_once(run, || false, transact).await
     }
 }
 
+/// Why a transaction cannot go on.
+enum Spoiled {
+    Escaped,
+    Trouble(StoreError),
+}
+
+impl<E: Into<StoreError>> From<E> for Spoiled {
+    fn from(trouble: E) -> Self {
+        Self::Trouble(trouble.into())
+    }
+}
+
 async fn inquest(store: Sqlite, receipt: Receipt) -> StoreResult<Found> {
-    let own = store.clone();
-    let lock = move |connection: &mut Connection| at_once(receipt.lock(&mut own.statements(connection)));
-    store.with_writer(|connection| in_transaction(connection, "BEGIN IMMEDIATE", lock)).await
+    store.in_shared_transaction(move |statements| at_once(receipt.lock(statements))).await
 }
 
 fn transact(
-    store: &Sqlite,
-    connection: &mut Connection,
+    statements: &mut SqliteStatements<'_>,
     receipt: &Receipt,
     work: &impl Fn(&Connection) -> Result<String>,
-) -> StoreResult<Tried> {
-    let mut stopped = None;
-    let committed = in_transaction(connection, "BEGIN IMMEDIATE", |connection| {
-        let found = at_once(receipt.lock(&mut store.statements(connection)))?;
-        let Found::Nothing = found else { return Ok(found) };
-        stopped = match (work(connection), connection.is_autocommit()) {
-            (Ok(output), false) => {
-                at_once(receipt.sign(&mut store.statements(connection), &output))?;
-                return Ok(Found::Output(output));
-            }
-            (Err(error), false) => Some(Tried::Failed(error)),
-            // SQLite rolls back by itself when the disk is full or failing.
-            (Err(_), true) if !at_once(receipt.is_there(&mut store.statements(connection)))? => {
-                return Err(StoreError::Unavailable("SQLite rolled back a step's transaction".into()));
-            }
-            (_, true) => Some(Tried::Escaped),
-        };
-        Err(StoreError::Refused("it is rolled back".into()))
-    });
-    stopped.map_or(committed.map(Tried::Committed), Ok)
+) -> Result<Tried, Spoiled> {
+    let found = at_once(receipt.lock(statements))?;
+    let Found::Nothing = found else { return Ok(Tried::Committed(found)) };
+    execute_sqlite(statements.connection, "SAVEPOINT sagaline_step")?;
+    let output = work(statements.connection);
+    let is_open = (output.is_ok() || execute_sqlite(statements.connection, "ROLLBACK TO sagaline_step").is_ok())
+        && execute_sqlite(statements.connection, "RELEASE sagaline_step").is_ok();
+    match output {
+        Ok(output) if is_open => {
+            at_once(receipt.sign(statements, &output))?;
+            Ok(Tried::Committed(Found::Output(output)))
+        }
+        Err(error) if is_open => Ok(Tried::Failed(error)),
+        // SQLite rolls back by itself when the disk is full or failing.
+        Err(_) if !at_once(receipt.is_there(statements))? => {
+            Err(StoreError::Unavailable("SQLite rolled back a step's transaction".into()).into())
+        }
+        _ => Err(Spoiled::Escaped),
+    }
 }
 
 fn at_once<T>(statement: impl Future<Output = T>) -> T {

@@ -15,18 +15,26 @@ const LINGER: Duration = Duration::from_micros(100);
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// It holds `None` while no thread serves it.
+/// Whose job it is. They take turns, so that neither waits for the other's backlog.
+pub enum Whose {
+    Engine,
+    Application,
+}
+
+/// One queue for each. It is `None` while no thread serves them.
+type Queues = Arc<Mutex<Option<[VecDeque<Job>; 2]>>>;
+
 #[derive(Default)]
-pub struct Lane(Arc<Mutex<Option<VecDeque<Job>>>>);
+pub struct Lane(Queues);
 
 impl Lane {
     /// Gives `None` if the job panicked or the runtime is shutting down.
-    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub async fn run<T: Send + 'static>(&self, whose: Whose, job: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (done, output) = oneshot::channel();
         let was_idle = {
             let mut jobs = self.0.lock();
             let was_idle = jobs.is_none();
-            jobs.get_or_insert_default().push_back(Box::new(move || drop(done.send(job()))));
+            jobs.get_or_insert_default()[whose as usize].push_back(Box::new(move || drop(done.send(job()))));
             was_idle
         };
         if was_idle {
@@ -38,17 +46,18 @@ impl Lane {
 }
 
 /// If it is dropped before it has seen the lane empty, it fails the jobs that wait.
-struct Server(Option<Arc<Mutex<Option<VecDeque<Job>>>>>);
+struct Server(Option<Queues>);
 
 impl Server {
     fn serve(mut self) {
-        let mut idle_since = Instant::now();
+        let (mut idle_since, mut last) = (Instant::now(), 0);
         while let Some(lane) = &self.0 {
             let mut jobs = lane.lock();
-            if let Some(job) = jobs.as_mut().and_then(VecDeque::pop_front) {
+            let next = [1 - last, last].into_iter().find_map(|whose| Some((whose, jobs.as_mut()?[whose].pop_front()?)));
+            if let Some((whose, job)) = next {
                 drop(jobs);
                 job();
-                idle_since = Instant::now();
+                (idle_since, last) = (Instant::now(), whose);
             } else if idle_since.elapsed() < LINGER {
                 drop(jobs);
                 std::thread::yield_now();

@@ -3,24 +3,27 @@
 mod lane;
 mod liveness;
 mod open;
+mod shared;
 mod statements;
 
+use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 
 use super::sql::{Access, Database, Memory, Work};
 use super::{StoreError, StoreResult, WorkerId, async_trait};
 use crate::host::{Host, Tokio};
-use lane::Lane;
+use lane::{Lane, Whose};
 use liveness::Liveness;
-use statements::Statements;
-pub(crate) use statements::query as query_sqlite;
+use shared::Waiting;
+pub(crate) use statements::{Statements as SqliteStatements, query as query_sqlite};
 
 const READERS: usize = 4;
 
@@ -56,6 +59,7 @@ struct Connections {
     reader_slots: Arc<Semaphore>,
     writer: Mutex<Connection>,
     writes: Lane,
+    sharing: Waiting,
     liveness: Liveness,
     memory: Memory,
 }
@@ -75,35 +79,24 @@ impl Sqlite {
                 reader_slots: Arc::new(Semaphore::new(READERS)),
                 writer: Mutex::new(writer),
                 writes: Lane::default(),
+                sharing: Waiting::default(),
                 memory: Memory::default(),
             })))
         };
         if in_memory { open() } else { off_thread(open).await }
     }
 
-    pub(crate) fn statements<'a>(&'a self, connection: &'a mut Connection) -> Statements<'a> {
-        Statements { connection, host: &*self.0.options.host }
-    }
-
-    /// Calls `job` with the connection that writes, when that is free.
-    pub(crate) async fn with_writer<T: Send + 'static>(
+    /// Calls `job` on the thread that writes.
+    async fn in_turn<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Connection) -> StoreResult<T> + Send + 'static,
+        whose: Whose,
+        job: impl FnOnce(&Connections) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
-        let write = move || {
-            let mut writer = db.writer.lock();
-            db.bound_wal(&writer)?;
-            job(&mut writer)
-        };
-        if self.0.file.is_none() {
-            return write();
+        match db.file {
+            None => job(&db),
+            Some(_) => self.0.writes.run(whose, move || job(&db)).await.unwrap_or_else(|| Err(stopped())),
         }
-        self.0
-            .writes
-            .run(write)
-            .await
-            .unwrap_or_else(|| Err(StoreError::Unavailable("the writing thread has stopped".into())))
     }
 
     /// A read is over before its caller sees any of it, so a slow caller never holds the log.
@@ -127,20 +120,23 @@ impl Sqlite {
 }
 
 /// Runs `work` between `begin` and a commit, or a rollback if it fails.
-pub(crate) fn in_transaction<T>(
+fn in_transaction<T>(
     connection: &mut Connection,
     begin: &str,
     work: impl FnOnce(&mut Connection) -> StoreResult<T>,
 ) -> StoreResult<T> {
-    let execute = |connection: &Connection, sql| connection.prepare_cached(sql)?.execute([]);
     // A panic may have left one open.
     if !connection.is_autocommit() {
         execute(connection, "ROLLBACK")?;
     }
     execute(connection, begin)?;
     let outcome = work(connection).and_then(|output| {
-        // A commit that fails may still have reached the disk, so it is never a refusal.
-        execute(connection, "COMMIT").map(|_| output).map_err(|error| StoreError::Unavailable(error.to_string()))
+        execute(connection, "COMMIT").map(|_| output).map_err(|error| match error.sqlite_error_code() {
+            // A deferred foreign key.
+            Some(ErrorCode::ConstraintViolation) => error.into(),
+            // It may still have reached the disk, so this is no refusal.
+            _ => StoreError::Unavailable(error.to_string()),
+        })
     });
     if !connection.is_autocommit() {
         execute(connection, "ROLLBACK")?;
@@ -148,17 +144,25 @@ pub(crate) fn in_transaction<T>(
     outcome
 }
 
+pub(crate) fn execute(connection: &Connection, sql: &str) -> rusqlite::Result<usize> {
+    connection.prepare_cached(sql)?.execute([])
+}
+
 impl Connections {
     /// SQLite starts its log afresh only at a moment when nobody reads it. Past the limit, we wait for one.
-    fn bound_wal(&self, writer: &Connection) -> StoreResult<()> {
-        let size = self.file.as_ref().and_then(|file| beside(file, "-wal").metadata().ok()).map(|wal| wal.len());
+    fn writer(&self) -> StoreResult<MutexGuard<'_, Connection>> {
+        let writer = self.writer.lock();
+        // Not `metadata`: once a file's times have been read, Linux updates them at the next write, and the flush then
+        // writes those too. SQLite holds no lock on this file, so closing it is safe.
+        let size =
+            self.file.as_ref().and_then(|file| File::open(beside(file, "-wal")).ok()?.seek(SeekFrom::End(0)).ok());
         let limit = self.options.wal_bytes;
         if size > Some(limit) && writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
             return Err(StoreError::Unavailable(format!(
                 "the log is over its limit of {limit} bytes (`wal_bytes`), and an open transaction holds it"
             )));
         }
-        Ok(())
+        Ok(writer)
     }
 }
 
@@ -169,10 +173,13 @@ impl Database for Sqlite {
         let begin = if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" };
         let job = move |connection: &mut Connection| {
             in_transaction(connection, begin, |connection| {
-                work(&mut Statements { connection, host: &*host }).now_or_never().expect("statements never wait")
+                work(&mut SqliteStatements { connection, host: &*host }).now_or_never().expect("statements never wait")
             })
         };
-        if access == Access::Read { self.with_reader(job).await } else { self.with_writer(job).await }
+        match access {
+            Access::Read => self.with_reader(job).await,
+            Access::Write | Access::Apply => self.in_turn(Whose::Engine, |db| job(&mut *db.writer()?)).await,
+        }
     }
 
     async fn clock(&self) -> StoreResult<SystemTime> {
@@ -199,6 +206,10 @@ impl Database for Sqlite {
 /// Tokio's paused clock stands still during a blocking task, so tests on virtual time can use a real file.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> StoreResult<T> + Send + 'static) -> StoreResult<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Unavailable(error.to_string()))?
+}
+
+fn stopped() -> StoreError {
+    StoreError::Unavailable("the writing thread has stopped".into())
 }
 
 fn beside(file: &Path, suffix: &str) -> PathBuf {
