@@ -60,7 +60,8 @@ pub fn explain(trail: &Trail) -> String {
             }
         }
     };
-    format!("{}.", sentence.trim_end_matches('.'))
+    let cancel = trail.pending_cancel.as_deref().map(|why| format!("; it will be cancelled ({})", shortened(why)));
+    format!("{}{}.", sentence.trim_end_matches('.'), cancel.unwrap_or_default())
 }
 
 /// The last entry of each step, undo and wait that has not ended, in order.

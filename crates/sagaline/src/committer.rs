@@ -182,9 +182,13 @@ impl Committer {
         self.enqueue(Some(owner), Some(write), None)
     }
 
+    pub fn holds_lease(&self, owner: WorkerId) -> bool {
+        !self.lease_left().is_zero() && self.worker() == owner
+    }
+
     /// Waits until the lease is known to hold, so that an effect may follow.
     pub async fn hold_lease(&self, owner: WorkerId) -> Result<(), Unwritten> {
-        while self.lease_left().is_zero() || self.worker() != owner {
+        while !self.holds_lease(owner) {
             self.renew_lease(owner).await?;
         }
         Ok(())

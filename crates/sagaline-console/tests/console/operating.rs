@@ -37,6 +37,8 @@ async fn a_stuck_run_says_why_and_is_tried_again_on_request() {
     let run = rig.stuck_run().await;
     let why = explained(&run).await;
     assert!(why.starts_with("It is stuck: ") && why.contains("approval"), "{why}");
+    run.cancel("no longer wanted").await.unwrap();
+    assert!(explained(&run).await.ends_with("; it will be cancelled (no longer wanted)."));
     let begun = rig.shop.bookings_begun.load(Relaxed);
     rig.post(&format!("/api/runs/{}/resume", run.id()), "").await.json(204);
     until(async || rig.shop.bookings_begun.load(Relaxed) > begun).await;

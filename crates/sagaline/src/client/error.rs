@@ -93,9 +93,12 @@ impl CallError {
     }
 
     pub(super) fn bad_value(what: impl fmt::Display, problem: Invalid) -> Self {
-        let mut error = Self::invalid(format!("{} is invalid: {problem}", Plain(&what.to_string())));
-        error.0.invalid = Some(problem);
-        error
+        Self::invalid(format!("{} is invalid: {problem}", Plain(&what.to_string()))).of_input(Some(problem))
+    }
+
+    pub(super) fn of_input(mut self, problem: Option<Invalid>) -> Self {
+        self.0.invalid = problem;
+        self
     }
 
     pub(super) fn not_found(id: RunId) -> Self {

@@ -19,13 +19,11 @@ impl<O> StartCall<O> {
             return Err(CallError::new(CallErrorKind::UnknownSaga, problem));
         };
         check(newest, saga, &input)?;
-        let asked_at = crate::journal::Timestamp::from(env.host.now());
         self.request.input = Ok(input);
         let (client, entry) = self.into_marked_entry()?;
         let run = entry.insert(client.clone()).await?.outcome().await?;
         let run = run.ok_or_else(|| StoreError::Refused("the inbox names no run".into()))?;
-        let deduplicated = run.info().await?.created_at < std::time::SystemTime::from(asked_at);
-        Ok(RunHandle { deduplicated, ..RunHandle::new(client, run.id) })
+        Ok(RunHandle { deduplicated: run.deduplicated, ..RunHandle::new(client, run.id) })
     }
 }
 

@@ -74,7 +74,15 @@ impl<O> RunHandle<O> {
     /// All that has happened in the run so far. Its `Display` is the trail as text.
     pub async fn trail(&self) -> Result<Trail, CallError> {
         let info = self.info().await?;
-        Ok(Trail::new(info, &self.client.worker().env.store.journal(self.id, Rows::All).await?))
+        let env = &self.client.worker().env;
+        // A run that a worker holds acts on a cancel at once, and one that is parked is woken by it.
+        let may_wait = matches!(info.status, Status::Stuck | Status::Queued);
+        let signals = if may_wait { env.signals(self.id, 0).await? } else { Vec::new() };
+        let cancel = signals.iter().find_map(|body| match serde_json::from_slice(body) {
+            Ok(Signal::Cancel { reason }) => Some(reason),
+            _ => None,
+        });
+        Ok(Trail::new(info, &env.store.journal(self.id, Rows::All).await?, cancel))
     }
 
     pub(super) async fn until_ended(&self) -> Result<Arc<Ending>, CallError> {

@@ -46,7 +46,8 @@ async fn prepare(worker: &Arc<Worker>, row: &Submission) -> Tried<(Client, Entry
         Ok(run) => entry.run = run,
         Err(problem) => return Ok(Err(problem)),
     }
-    Ok(Ok((client.guarded_by(Guard::Submission { number: row.number, run: None, error: None }), entry)))
+    let guard = Guard::Submission { number: row.number, run: None, error: None, field: None, deduplicated: false };
+    Ok(Ok((client.guarded_by(guard), entry)))
 }
 
 async fn settle(worker: &Worker, number: i64, ready: Result<(Client, Entry), CallError>) -> Result<(), CallError> {
@@ -58,29 +59,24 @@ async fn settle(worker: &Worker, number: i64, ready: Result<(Client, Entry), Cal
         },
         Err(problem) => Err(problem),
     };
-    let (run, error) = match outcome {
-        Ok(Carried::Written) => return Ok(()),
-        Ok(Carried::Repeat(run)) => (run, None),
+    let guard = match outcome {
+        // The write has marked its row done.
+        Ok(Carried { is_new: true, .. }) => return Ok(()),
+        Ok(Carried { run, .. }) => Guard::Submission { number, run, error: None, field: None, deduplicated: true },
         Err(problem) => {
             tracing::error!(number, "a row of the inbox is rejected; its `error` says why");
-            (problem.run_id().filter(|_| problem.kind() == CallErrorKind::KeyConflict), Some(problem.to_string()))
+            let run = problem.run_id().filter(|_| problem.kind() == CallErrorKind::KeyConflict);
+            let field = problem.invalid_input().map(|invalid| invalid.path().to_owned());
+            Guard::Submission { number, run, error: Some(problem.to_string()), field, deduplicated: false }
         }
     };
-    worker.env.committer.write(Write::Guarded(Guard::Submission { number, run, error }, None)).await?;
+    worker.env.committer.write(Write::Guarded(guard, None)).await?;
     Ok(())
 }
 
-enum Carried {
-    /// The write has marked its row done.
-    Written,
-    /// There was no write. It came to this run, if any.
-    Repeat(Option<RunId>),
-}
-
-impl Carried {
-    fn unless(self, was_written: bool) -> Self {
-        if was_written { Self::Written } else { self }
-    }
+struct Carried {
+    run: Option<RunId>,
+    is_new: bool,
 }
 
 async fn carry_out(client: Client, entry: Entry) -> Result<Carried, CallError> {
@@ -93,7 +89,7 @@ async fn carry_out(client: Client, entry: Entry) -> Result<Carried, CallError> {
             (about.actor, about.metadata, about.priority) = (options.actor, options.metadata, options.priority);
             about.key = key.or(about.key.take());
             let run = options.not_before.into_iter().fold(start, |start, time| start.at(time.into())).await?;
-            Ok(Carried::Repeat(Some(run.id)).unless(!run.deduplicated))
+            Ok(Carried { run: Some(run.id), is_new: !run.deduplicated })
         }
         Verb::Send => {
             let run = RunHandle::<Json>::new(client, run.ok_or_else(|| needs("a `run`, or a `saga` and a `key`"))?);
@@ -106,12 +102,12 @@ async fn carry_out(client: Client, entry: Entry) -> Result<Carried, CallError> {
                 if_waiting: options.if_waiting,
             };
             let is_new = run.deliver(Draft(Ok(letter)).seal(&run.client, run.id, options.message_id)?).await?;
-            Ok(Carried::Repeat(Some(run.id)).unless(is_new))
+            Ok(Carried { run: Some(run.id), is_new })
         }
         Verb::Publish => {
             let client = client.with(|caller| (caller.actor, caller.metadata) = (options.actor, options.metadata));
             let publish = client.publish(name.ok_or_else(|| needs("an event type as its `name`"))?, &payload);
-            Ok(Carried::Repeat(None).unless(key.into_iter().fold(publish, PublishCall::id).store().await?.1))
+            Ok(Carried { run: None, is_new: key.into_iter().fold(publish, PublishCall::id).store().await?.1 })
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::random_id;
 use super::{CallError, CallErrorKind, Client, RunHandle};
-use crate::journal::{Json, Plain, RunId, Timestamp};
+use crate::journal::{Invalid, Json, Plain, RunId, Timestamp};
 use crate::run::Stage;
 use crate::store::sql::inbox;
 use crate::store::{Reply, StoreError, Submission, Write, query_sqlite};
@@ -139,7 +139,7 @@ impl Entry {
     ) -> Result<Submitted, CallError> {
         let store = client.worker().env.database::<crate::store::Postgres>();
         let store = store.ok_or_else(|| CallError::invalid("this engine's store is not PostgreSQL".into()))?;
-        let (row, statements) = (self.row(), &mut store.statements(connection));
+        let (row, statements) = (self.row(), &mut store.foreign_statements(connection));
         let inserted = crate::store::sql::Sql::query(statements, inbox::INSERT, &inbox::columns(&row)).await?;
         Ok(Submitted::new(client, self, inbox::number(inserted)?))
     }
@@ -173,10 +173,11 @@ impl Submitted {
                 // Of the starts that are rejected, only those whose key is held name a run.
                 return Err(match run.filter(|_| row.kind.as_deref() == Some(Verb::Start.word().as_bytes())) {
                     Some(holder) => CallError::new(CallErrorKind::KeyConflict, problem).about(holder),
-                    None => CallError::invalid(problem),
+                    None => CallError::invalid(problem).of_input(row.field.map(|field| Invalid::new(field, error))),
                 });
             } else if row.is_done {
-                return Ok(run.map(|run| RunHandle::new(self.client.clone(), run)));
+                let deduplicated = row.deduplicated;
+                return Ok(run.map(|run| RunHandle { deduplicated, ..RunHandle::new(self.client.clone(), run) }));
             }
             worker.env.host.pause(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);

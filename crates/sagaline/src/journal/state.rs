@@ -12,6 +12,9 @@ use super::{
     Address, Emitted, Ending, EntryId, Failure, Json, Kind, Letter, Name, Plain, Position, ROOT, Record, Row, RunId,
 };
 
+/// So many entries are quicker to compare than to hash, and most scopes have no more.
+const FEW: usize = 8;
+
 pub(super) type Applied = Result<(), &'static str>;
 
 /// A tree of entries. A parent's id is always lower than its children's.
@@ -33,6 +36,7 @@ pub(crate) struct State {
     pub children: HashMap<EntryId, RunId>,
     pub(super) tallies: HashMap<EntryId, Tally>,
     pub(super) unpublished: Vec<Unpublished>,
+    /// Counts the entries of each scope that follow its first `FEW`.
     occurrences: HashMap<(EntryId, &'static str, Name), u32>,
 }
 
@@ -96,7 +100,7 @@ impl State {
         match record {
             Record::Opened { input, awaited_by } => {
                 (self.input, self.awaited_by) = (input, awaited_by);
-                self.push(ROOT, Kind::Scope, Name::default());
+                self.push(ROOT, Kind::Scope, Name::default(), 1);
             }
             Record::Began { scope, kind, name } => self.begin(scope, kind, name)?,
             Record::Noted { scope, kind, name, value } => self.note(scope, kind, name, value)?,
@@ -211,8 +215,10 @@ impl State {
         if matches!(kind, Kind::Join { fork, .. } if self.entries.get(fork as usize).is_none()) {
             return Err("an unknown fork is joined");
         }
-        self.scope(scope)?.children.push(entry);
-        self.push(scope, kind, name);
+        self.scope(scope)?;
+        let occurrence = self.count_occurrence(scope, &kind, &name);
+        self[scope].children.push(entry);
+        self.push(scope, kind, name, occurrence);
         self.start_listening(entry);
         if let Some(undos) = self[entry].kind.undos() {
             self[entry].step.is_child = matches!(self[entry].kind, Kind::Child { .. });
@@ -241,11 +247,21 @@ impl State {
         self.settle(entry, Settled::Succeeded(value))
     }
 
-    fn push(&mut self, scope: EntryId, kind: Kind, name: Name) {
-        let occurrence = match self.entries.is_empty() {
-            true => 1,
-            false => *self.occurrences.entry((scope, kind.word(), name.clone())).and_modify(|n| *n += 1).or_insert(1),
-        };
+    fn count_occurrence(&mut self, scope: EntryId, kind: &Kind, name: &Name) -> u32 {
+        // A fork refuses two branches of one name.
+        if *kind == Kind::Branch {
+            return 1;
+        }
+        let (siblings, word) = (&self[scope].children, kind.word());
+        let is_same = |&&id: &&EntryId| self[id].name == *name && self[id].kind.word() == word;
+        let early = siblings.iter().take(FEW).filter(is_same).count() as u32;
+        if siblings.len() < FEW {
+            return early + 1;
+        }
+        early + *self.occurrences.entry((scope, word, name.clone())).and_modify(|later| *later += 1).or_insert(1)
+    }
+
+    fn push(&mut self, scope: EntryId, kind: Kind, name: Name, occurrence: u32) {
         let (began_at, children, step) = (self.len, Vec::new(), Step::default());
         self.entries.push(Entry {
             scope,

@@ -19,9 +19,11 @@ use crate::journal::{
 };
 use crate::saga::{Attempt, Error, Retry};
 
+pub(crate) type Work<'a> = Box<dyn FnMut(Attempt) -> BoxFuture<'a, Result<Output, Error>> + Send + 'a>;
+
 /// The user's code, and the policy that it is tried under.
 pub(crate) struct Job<'a> {
-    pub work: Box<dyn FnMut(Attempt) -> BoxFuture<'a, Result<Output, Error>> + Send + 'a>,
+    pub work: Work<'a>,
     pub retry: Retry,
     pub timeout: Option<Duration>,
     pub decode: Decode,
@@ -94,12 +96,13 @@ impl Run {
         self: &Arc<Self>,
         entry: EntryId,
         role: Role,
-        mut job: Job<'_>,
+        job: &mut Job<'_>,
         mut just_started: bool,
     ) -> Result<Output, Failure> {
         loop {
             if !std::mem::take(&mut just_started) {
-                self.start_next(entry, &role).await?;
+                // The rare paths are boxed, since every step in flight would otherwise carry their room.
+                Box::pin(self.start_next(entry, &role)).await?;
             }
             let in_flight = Counted::attempt(self);
             self.barrier(entry).await;
@@ -110,7 +113,7 @@ impl Run {
             let span = tracing::info_span!("attempt", step = ?name, role = role.word(), number);
             let attempt = Attempt::in_run(self.clone(), entry, role.clone(), number);
             let start = self.env.host.instant();
-            let result = self.try_once(entry, &mut job, attempt.clone()).instrument(span).await;
+            let result = self.try_once(entry, job, attempt.clone()).instrument(span).await;
             self.env.committer.tally.steps.note(self.env.host.instant() - start);
             let events = attempt.finish();
             match result {
@@ -164,28 +167,49 @@ impl Run {
             false => core.barrier.wait(recorded, entry, waker),
         });
         durable.await;
-        if let Err(unwritten) = self.env.committer.hold_lease(self.owner).await {
-            self.or_stick(Err(unwritten.into())).await
+        if !self.env.committer.holds_lease(self.owner) {
+            let held =
+                async { self.or_stick(self.env.committer.hold_lease(self.owner).await.map_err(Into::into)).await };
+            Box::pin(held).await
         }
     }
 
     async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: Attempt) -> Result<Output, Error> {
-        let (timeout, decode, own) = (job.timeout, job.decode, job.timeout.map(|_| attempt.clone()));
         let tried = async {
-            let work = match &self.env.probe {
-                None => (job.work)(attempt),
-                Some(probe) => probe.attempt(self.tried(entry, &attempt), job, attempt),
-            };
-            let Some((limit, attempt)) = timeout.zip(own) else { return work.await };
-            if let Some(ended) = self.env.host.within(limit, work).await {
-                return ended;
+            match job.timeout {
+                None => self.begin_work(entry, job, attempt).await,
+                Some(limit) => Box::pin(self.work_within(limit, entry, job, attempt)).await,
             }
-            let timed_out = Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
-            let committed = Box::pin(attempt.settle_transaction(Error::of(timed_out))).await?;
-            decode(committed).map_err(|problem| Error::permanent(problem).unsure())
         };
         let caught = AssertUnwindSafe(tried).catch_unwind().await;
         caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt())))
+    }
+
+    fn begin_work<'a>(
+        &'a self,
+        entry: EntryId,
+        job: &'a mut Job<'_>,
+        attempt: Attempt,
+    ) -> BoxFuture<'a, Result<Output, Error>> {
+        match &self.env.probe {
+            None => (job.work)(attempt),
+            Some(probe) => probe.attempt(self.tried(entry, &attempt), job, attempt),
+        }
+    }
+
+    async fn work_within(
+        &self,
+        limit: Duration,
+        entry: EntryId,
+        job: &mut Job<'_>,
+        attempt: Attempt,
+    ) -> Result<Output, Error> {
+        if let Some(ended) = self.env.host.within(limit, self.begin_work(entry, job, attempt.clone())).await {
+            return ended;
+        }
+        let timed_out = Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
+        let committed = attempt.settle_transaction(Error::of(timed_out)).await?;
+        (job.decode)(committed).map_err(|problem| Error::permanent(problem).unsure())
     }
 
     fn tried(&self, entry: EntryId, attempt: &Attempt) -> Tried {

@@ -62,7 +62,7 @@ pub(crate) struct Driver {
     waker: Waker,
     body: Option<BoxFuture<'static, Json>>,
     /// Of the forks that go on while the body does something else.
-    lanes: FuturesUnordered<Lane<'static>>,
+    lanes: Option<FuturesUnordered<Lane<'static>>>,
     /// What the body gave, once it has been unwound if need be.
     output: Option<Json>,
     rows_written: u32,
@@ -205,8 +205,10 @@ impl Driver {
                 (self.body, self.output) = (None, Some(output));
                 return;
             }
-            self.lanes.extend(take(&mut self.run.core.lock().new_lanes));
-            while !self.lanes.is_empty() && self.lanes.poll_next_unpin(cx).is_ready() {}
+            for lane in take(&mut self.run.core.lock().new_lanes) {
+                self.lanes.get_or_insert_default().push(lane);
+            }
+            while self.lanes.as_mut().is_some_and(|lanes| !lanes.is_empty() && lanes.poll_next_unpin(cx).is_ready()) {}
             self.restless = if self.run.waker.is_woken() { self.restless + 1 } else { 0 };
             if self.restless.is_multiple_of(RESTLESS_ROUNDS) {
                 self.release_next();

@@ -37,7 +37,7 @@ use parking_lot::Mutex;
 use self::core::Core;
 use crate::journal::{EntryId, Failure, Json, ROOT, Record, RunId, State};
 use crate::store::{NewRun, StoreError, StoreResult, WorkerId};
-pub(crate) use attempts::{Job, Output, Probe, Role, Tried};
+pub(crate) use attempts::{Job, Output, Probe, Role, Tried, Work};
 pub(crate) use close::LIFECYCLE_PREFIX;
 pub(crate) use driver::{Driver, Exit};
 pub(crate) use env::{Env, Reads, Stage};

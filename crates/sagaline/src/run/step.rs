@@ -11,19 +11,23 @@ use crate::journal::{EntryId, Failure, Invalid, Json, Kind, ROOT, Record, UndoKi
 pub(crate) type Decode = fn(Json) -> Result<Output, Invalid>;
 
 impl Scope {
-    pub async fn step(&self, name: &str, job: Job<'_>, undo: Option<Arc<UndoCode>>) -> Result<Output, Failure> {
+    pub async fn step(&self, name: &str, job: &mut Job<'_>, undo: Option<Arc<UndoCode>>) -> Result<Output, Failure> {
         let verb = self.begin_effect(Kind::Step, name, undo).await?;
         let entry = verb.entry();
         if let Some(outcome) = verb.recorded_outcome().await {
             return Ok(self.decode_output(entry, outcome?, job.decode).await);
         }
-        let mut failure = match self.run.attempts(entry, Role::Effect, job, verb.is_new).await {
+        let failing = match self.run.attempts(entry, Role::Effect, job, verb.is_new).await {
             Ok(output) => return Ok(output),
-            Err(failure) => failure,
+            Err(failure) => Box::pin(self.fail_step(entry, failure)),
         };
+        failing.await
+    }
+
+    async fn fail_step(&self, entry: EntryId, mut failure: Failure) -> Result<Output, Failure> {
         // The body may catch the error and go on, so a hidden effect is cleaned up before it hears.
         if self.run.core.lock().state[entry].step.owed() == Some(UndoKind::Unsure) {
-            Box::pin(self.run.undo(entry, failure.clone())).await;
+            self.run.undo(entry, failure.clone()).await;
         }
         let core = &mut *self.run.core.lock();
         let step = &core.state[entry].step;

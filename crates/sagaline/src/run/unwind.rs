@@ -72,9 +72,9 @@ impl Run {
             let undone = undo(&given, attempt);
             Box::pin(async { undone.await.map(|()| Output::none()) })
         };
-        let job =
+        let mut job =
             Job { work: Box::new(work), retry: code.retry, timeout: code.timeout, decode: |_| Ok(Output::none()) };
-        let _ = self.attempts(entry, Role::Undo(kind, Arc::new(cause)), job, false).await;
+        let _ = self.attempts(entry, Role::Undo(kind, Arc::new(cause)), &mut job, false).await;
     }
 }
 

@@ -73,8 +73,7 @@ impl<A: Send + Sync + 'static> Cx<A> {
         T: Value,
     {
         let (app, effect) = (self.app(), action.effect.clone());
-        let mut step =
-            Step::new(self, &action.name, Box::new(move |attempt| effect(app.clone(), input.clone(), attempt)));
+        let mut step = Step::new(self, &action.name, move |attempt| effect(app.clone(), input.clone(), attempt));
         step.rules = action.rules.clone();
         step
     }

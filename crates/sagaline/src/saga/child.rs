@@ -42,7 +42,7 @@ impl<'c, A: Send + Sync + 'static, T: Value> Child<'c, A, T> {
 
     fn start<Output: Value>(self, detached: bool) -> BoxFuture<'c, Result<Output>> {
         let Self { cx, saga, input, rules } = self;
-        let retries = rules.retries.or(cx.retries);
+        let retries = rules.retries.or(*cx.retries);
         let undo = rules.into_code(&cx.app, retries);
         Box::pin(async move {
             Ok(cx.scope.child(saga, input?, detached, undo, decode::<Output>).await.map_err(Error::of)?.typed())

@@ -18,11 +18,11 @@ use crate::run::Scope;
 pub struct Cx<A> {
     pub(super) scope: Scope,
     pub(super) app: Arc<A>,
-    pub(super) retries: Retries,
+    pub(super) retries: Arc<Retries>,
 }
 
 impl<A: Send + Sync + 'static> Cx<A> {
-    pub(super) fn new(scope: Scope, app: Arc<A>, retries: Retries) -> Self {
+    pub(super) fn new(scope: Scope, app: Arc<A>, retries: Arc<Retries>) -> Self {
         Self { scope, app, retries }
     }
 
@@ -55,13 +55,13 @@ impl<A: Send + Sync + 'static> Cx<A> {
     ///
     /// Once its result is recorded it never runs again. Until then it may, so give [`Attempt::key`] to whatever
     /// it calls. A name may be used again, as in a loop; each use has its own key.
-    pub fn step<'a, T, F, Fut>(&'a mut self, name: impl AsRef<str>, mut effect: F) -> Step<'a, A, T>
+    pub fn step<'a, T, F, Fut>(&'a mut self, name: impl AsRef<str>, effect: F) -> Step<'a, A, T>
     where
         T: Value,
         F: FnMut(Attempt) -> Fut + Send + 'a,
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        Step::new(self, name.as_ref(), Box::new(move |attempt| Box::pin(effect(attempt))))
+        Step::new(self, name.as_ref(), effect)
     }
 
     /// Waits at least this long, counted from the first execution. A long wait parks the run.
@@ -202,7 +202,7 @@ impl<A: Send + Sync + 'static> Cx<A> {
         F: FnOnce(Cx<A>) -> Fut + Send + 'a,
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        let (app, retries) = (self.app(), self.retries);
+        let (app, retries) = (self.app(), self.retries.clone());
         move |scope| Cx::new(scope, app, retries).run(body)
     }
 

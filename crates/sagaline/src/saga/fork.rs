@@ -64,7 +64,7 @@ impl<'a, A: Send + Sync + 'static, T: Send + 'static> Branch<'a, A, T> {
         Self { name: name.as_ref().to_owned(), body: Box::new(move |cx| Box::pin(body(cx))) }
     }
 
-    pub(super) fn bind(self, app: Arc<A>, retries: Retries) -> (String, BranchBody<'a>) {
+    pub(super) fn bind(self, app: Arc<A>, retries: Arc<Retries>) -> (String, BranchBody<'a>) {
         let Self { name, body } = self;
         let erased = async move |cx| Ok(Box::new(body(cx).await?) as BranchOutput);
         (name, Box::new(move |scope: Scope| Cx::new(scope, app, retries).run(erased)))
@@ -181,7 +181,7 @@ impl<'c, 'a, A: Send + Sync + 'static, S> Fork<'c, 'a, A, S> {
         let Plan { cx, branches: have, .. } = &mut self.plan;
         // One past the limit is enough for the error, and the list may have no end.
         let room = cx.scope.run.env.limits.fork_branches.saturating_add(1).saturating_sub(have.len());
-        have.extend(branches.into_iter().take(room).map(|branch| branch.bind(cx.app(), cx.retries)));
+        have.extend(branches.into_iter().take(room).map(|branch| branch.bind(cx.app(), cx.retries.clone())));
         Fork { plan: self.plan, shape: PhantomData }
     }
 }

@@ -38,7 +38,7 @@ use crate::run::{BranchOutput, Branches};
 pub struct OpenFork<A, T> {
     branches: Branches<'static>,
     app: Arc<A>,
-    retries: Retries,
+    retries: Arc<Retries>,
     /// How many branches `next` has gone past, in the order that they ended.
     passed: usize,
     taken: HashSet<usize>,
@@ -49,7 +49,14 @@ type Next<T> = Option<(String, Outcome<T>)>;
 
 impl<A: Send + Sync + 'static, T: Send + 'static> OpenFork<A, T> {
     pub(super) fn new(cx: &Cx<A>, branches: Branches<'static>) -> Self {
-        Self { branches, app: cx.app(), retries: cx.retries, passed: 0, taken: HashSet::new(), output: PhantomData }
+        Self {
+            branches,
+            app: cx.app(),
+            retries: cx.retries.clone(),
+            passed: 0,
+            taken: HashSet::new(),
+            output: PhantomData,
+        }
     }
 
     /// Adds a branch, which starts as soon as the fork's limit allows.
@@ -58,7 +65,7 @@ impl<A: Send + Sync + 'static, T: Send + 'static> OpenFork<A, T> {
         F: FnOnce(Cx<A>) -> Fut + Send + 'static,
         Fut: Future<Output = Result<T>> + Send + 'static,
     {
-        let (name, body) = Branch::new(name, body).bind(self.app.clone(), self.retries);
+        let (name, body) = Branch::new(name, body).bind(self.app.clone(), self.retries.clone());
         self.branches.add(name, body).map_err(Error::of)
     }
 

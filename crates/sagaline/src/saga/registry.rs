@@ -63,8 +63,9 @@ impl Registry {
         F: Fn(Cx<A>, I) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<O>> + Send + 'static,
     {
-        let body: Box<Body<I, O>> =
-            Box::new(move |scope, retries, input| Box::pin(body(Cx::new(scope, app.clone(), retries), input)));
+        let body: Box<Body<I, O>> = Box::new(move |scope, retries, input| {
+            Box::pin(body(Cx::new(scope, app.clone(), Arc::new(retries)), input))
+        });
         self.sagas.insert(saga.name, Arc::new(Registered { saga, body })).is_none()
     }
 

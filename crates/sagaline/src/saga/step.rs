@@ -3,20 +3,19 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{Attempt, Cx, Error, Result, Retries, Retry, Value};
 use crate::journal::{Failure, Invalid, Json};
-use crate::run::{Job, Output, UndoCode, UndoFn};
-
-type Effect<'a, T> = Box<dyn FnMut(Attempt) -> BoxFuture<'a, Result<T>> + Send + 'a>;
+use crate::run::{Job, Output, UndoCode, UndoFn, Work};
 
 /// A step that has not started. Awaiting it starts it.
 #[must_use = "a step does nothing until it is awaited"]
 pub struct Step<'a, A, T> {
     cx: &'a mut Cx<A>,
     name: String,
-    effect: Effect<'a, T>,
+    work: Work<'a>,
     pub(super) rules: Rules<A, T>,
 }
 
@@ -95,8 +94,13 @@ macro_rules! rule_setters {
 pub(super) use rule_setters;
 
 impl<'a, A: Send + Sync + 'static, T: Value> Step<'a, A, T> {
-    pub(super) fn new(cx: &'a mut Cx<A>, name: &str, effect: Effect<'a, T>) -> Self {
-        Self { cx, name: name.to_owned(), effect, rules: Rules::default() }
+    pub(super) fn new<Fut>(cx: &'a mut Cx<A>, name: &str, mut effect: impl FnMut(Attempt) -> Fut + Send + 'a) -> Self
+    where
+        Fut: Future<Output = Result<T>> + Send + 'a,
+    {
+        let limit_bytes = cx.scope.run.env.limits.value_bytes;
+        let work = move |attempt| effect(attempt).map(move |output| storable(output?, limit_bytes)).boxed();
+        Self { cx, name: name.to_owned(), work: Box::new(work), rules: Rules::default() }
     }
 
     rule_setters!();
@@ -107,17 +111,12 @@ impl<'a, A: Send + Sync + 'static, T: Value> IntoFuture for Step<'a, A, T> {
     type IntoFuture = BoxFuture<'a, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { cx, name, mut effect, rules } = self;
-        let retries = rules.retries.or(cx.retries);
-        let limit_bytes = cx.scope.run.env.limits.value_bytes;
-        let work = move |attempt| -> BoxFuture<'a, _> {
-            let output = effect(attempt);
-            Box::pin(async move { storable(output.await?, limit_bytes) })
-        };
+        let Self { cx, name, work, rules } = self;
+        let retries = rules.retries.or(*cx.retries);
         let retry = retries.step.unwrap_or(Retry::NEVER);
-        let job = Job { work: Box::new(work), retry, timeout: rules.timeout, decode: decode::<T> };
+        let mut job = Job { work, retry, timeout: rules.timeout, decode: decode::<T> };
         let undo = rules.into_code(&cx.app, retries);
-        Box::pin(async move { Ok(cx.scope.step(&name, job, undo).await.map_err(Error::of)?.typed()) })
+        Box::pin(async move { Ok(cx.scope.step(&name, &mut job, undo).await.map_err(Error::of)?.typed()) })
     }
 }
 

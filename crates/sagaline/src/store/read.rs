@@ -180,6 +180,8 @@ pub struct Submission {
     pub options: Option<Vec<u8>>,
     pub is_done: bool,
     pub error: Option<String>,
+    pub field: Option<String>,
+    pub deduplicated: bool,
 }
 
 /// What a worker has to attend to.

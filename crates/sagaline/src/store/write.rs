@@ -122,6 +122,10 @@ pub enum Guard {
         run: Option<RunId>,
         /// Why it was rejected.
         error: Option<String>,
+        /// The path in its payload that is at fault, if that is why.
+        field: Option<String>,
+        /// It repeated an earlier call, and so changed nothing.
+        deduplicated: bool,
     },
     /// It has been passed if the dispatch with this number has come to a run, or has ended.
     Dispatch(i64),

@@ -290,3 +290,20 @@ async fn law_13_a_damaged_row_hides_no_other_run_from_lists_or_waiting_callers()
     assert_eq!((damaged.unwrap_err().kind(), healthy.unwrap()), (CallErrorKind::Store, ()));
     assert_eq!((count(&worker, Status::Stuck).await, rig.world.calls().len()), (1, 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn law_2_repeats_of_a_name_are_numbered_on_in_a_long_scope() {
+    let body = async |mut cx: Cx<()>, ()| {
+        for _ in 0..12 {
+            cx.step("a", async |_| Ok(())).await?;
+            cx.sleep("a", MS).await?;
+        }
+        Ok(())
+    };
+    let test = sagaline::testing::Test::open(sagaline::Engine::builder(()).saga(SAGA, body)).await;
+    let trail = test.run(SAGA, ()).handle().await.unwrap().trail().await.unwrap();
+    let steps =
+        trail.entries.iter().filter(|entry| entry.kind == "step" && entry.happened == sagaline::Happened::Started);
+    let names: Vec<_> = steps.map(|step| step.path.concat()).collect();
+    assert_eq!(names[1..], (2..=12).map(|n| format!("a#{n}")).collect::<Vec<_>>());
+}

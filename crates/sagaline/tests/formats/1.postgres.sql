@@ -25,8 +25,10 @@ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         ignored := set_config('synchronous_commit', 'on', true);
     END IF;
-    IF routes_version <> (SELECT version FROM "stored_format".routes) THEN
-        RETURN NULL;
+    IF routes_version IS NOT NULL THEN
+        IF routes_version <> (SELECT version FROM "stored_format".routes) THEN
+            RETURN NULL;
+        END IF;
     END IF;
     UPDATE "stored_format".workers
     SET batch = batch_number, replies = batch_replies,
@@ -42,13 +44,16 @@ BEGIN
              crashes_alone, ended_at, holds_key) =
             (run.version + 1, c.status, c.reason, c.resolution, c.stuck_by, c.owner, c.wake_at, c.line, c.fresh, c.signals, c.messages,
              c.crashes, c.crashes_alone, c.ended_at, c.holds_key)
-        FROM (SELECT * FROM unnest(
-            c_number, c_version, c_status, c_reason, c_resolution, c_stuck_by, c_owner, c_wake_at, c_line, c_fresh,
-            c_signals, c_messages, c_crashes, c_crashes_alone, c_ended_at, c_holds_key
-        ) given (
+        FROM (
+            SELECT unnest(c_number), unnest(c_version), unnest(c_status), unnest(c_reason), unnest(c_resolution),
+                   unnest(c_stuck_by), unnest(c_owner), unnest(c_wake_at), unnest(c_line), unnest(c_fresh),
+                   unnest(c_signals), unnest(c_messages), unnest(c_crashes), unnest(c_crashes_alone),
+                   unnest(c_ended_at), unnest(c_holds_key)
+            ORDER BY 1
+        ) c (
             number, version, status, reason, resolution, stuck_by, owner, wake_at, line, fresh, signals, messages,
             crashes, crashes_alone, ended_at, holds_key
-        ) ORDER BY number) c
+        )
         WHERE run.number = c.number AND run.version = c.version;
         GET DIAGNOSTICS written = ROW_COUNT;
         IF written < cardinality(c_number) THEN
@@ -59,42 +64,44 @@ BEGIN
         numbers := ARRAY(SELECT nextval('"stored_format".run_numbers') FROM generate_series(1, cardinality(o_id)));
         -- In the order of their keys, for the same reason.
         INSERT INTO "stored_format".runs
-        SELECT * FROM unnest(
-            numbers, array_fill(0::bigint, ARRAY[cardinality(o_id)]),
-            o_id, o_saga, o_tenant, o_key, o_actor, o_metadata, o_rerun_of, o_parent, o_flow_key, o_priority,
-            o_created_at, o_status, o_reason, o_resolution, o_stuck_by, o_owner, o_wake_at, o_line, o_fresh,
-            o_signals, o_messages, o_crashes, o_crashes_alone, o_ended_at, o_holds_key
-        ) given (number, version, id, saga, tenant, key)
-        ORDER BY key COLLATE "C", saga COLLATE "C", tenant COLLATE "C";
+        SELECT unnest(numbers), 0, unnest(o_id), unnest(o_saga) COLLATE "C" AS saga, unnest(o_tenant) COLLATE "C" AS tenant,
+               unnest(o_key) COLLATE "C" AS key, unnest(o_actor), unnest(o_metadata), unnest(o_rerun_of), unnest(o_parent),
+               unnest(o_flow_key), unnest(o_priority), unnest(o_created_at), unnest(o_status), unnest(o_reason),
+               unnest(o_resolution), unnest(o_stuck_by), unnest(o_owner), unnest(o_wake_at), unnest(o_line),
+               unnest(o_fresh), unnest(o_signals), unnest(o_messages), unnest(o_crashes), unnest(o_crashes_alone),
+               unnest(o_ended_at), unnest(o_holds_key)
+        ORDER BY key, saga, tenant;
     END IF;
     -- A negative run is the nth of those that were just opened.
     IF cardinality(j_run) > 0 THEN
         INSERT INTO "stored_format".journal
         SELECT coalesce(numbers[-least(run, 0)], run), "row", at, checksum, records
-        FROM unnest(j_run, j_row, j_at, j_checksum, j_records) given (run, "row", at, checksum, records);
+        FROM (SELECT unnest(j_run), unnest(j_row), unnest(j_at), unnest(j_checksum), unnest(j_records))
+            given (run, "row", at, checksum, records);
     END IF;
     IF cardinality(s_run) > 0 THEN
         INSERT INTO "stored_format".signals
         SELECT coalesce(numbers[-least(run, 0)], run), number, at, id, body
-        FROM unnest(s_run, s_number, s_at, s_id, s_body) given (run, number, at, id, body);
+        FROM (SELECT unnest(s_run), unnest(s_number), unnest(s_at), unnest(s_id), unnest(s_body))
+            given (run, number, at, id, body);
     END IF;
     IF cardinality(p_run) > 0 THEN
         INSERT INTO "stored_format".published
-        SELECT coalesce(numbers[-least(run, 0)], run), name, value FROM unnest(p_run, p_name, p_value) given (run, name, value)
+        SELECT coalesce(numbers[-least(run, 0)], run), name, value
+        FROM (SELECT unnest(p_run), unnest(p_name), unnest(p_value)) given (run, name, value)
         ON CONFLICT (run, name) DO UPDATE SET value = excluded.value;
     END IF;
     IF cardinality(e_id) > 0 THEN
         event_numbers := ARRAY(SELECT nextval('"stored_format".event_numbers') FROM generate_series(1, cardinality(e_id)));
         INSERT INTO "stored_format".events
-        SELECT * FROM unnest(event_numbers, e_of_run, e_at, e_tenant, e_id, e_type, e_actor, e_traceparent, e_payload)
-            given (number, of_run, at, tenant, id)
-        ORDER BY id COLLATE "C", tenant COLLATE "C";
+        SELECT unnest(event_numbers), unnest(e_of_run), unnest(e_at), unnest(e_tenant) COLLATE "C" AS tenant,
+               unnest(e_id) COLLATE "C" AS id, unnest(e_type), unnest(e_actor), unnest(e_traceparent), unnest(e_payload)
+        ORDER BY id, tenant;
     END IF;
     IF cardinality(d_event) > 0 THEN
         INSERT INTO "stored_format".dispatches (event, destination, policy, order_key, bytes, due_at)
-        SELECT event_numbers[-event], destination, policy, order_key, bytes, due_at
-        FROM unnest(d_event, d_destination, d_policy, d_order_key, d_bytes, d_due_at)
-            given (event, destination, policy, order_key, bytes, due_at);
+        SELECT event_numbers[-unnest(d_event)], unnest(d_destination), unnest(d_policy), unnest(d_order_key),
+               unnest(d_bytes), unnest(d_due_at);
     END IF;
     RETURN numbers;
 EXCEPTION
@@ -187,6 +194,8 @@ CREATE TABLE stored_format.inbox (
     options text,
     done_at bigint,
     error text,
+    field text,
+    deduplicated bigint,
     CONSTRAINT kind_is_start_send_or_publish CHECK ((kind = ANY (ARRAY['start'::text, 'send'::text, 'publish'::text])))
 );
 ALTER TABLE stored_format.inbox ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
@@ -313,7 +322,7 @@ INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.complete', 5);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.failed', 2);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'events', 18);
 INSERT INTO stored_format.destinations VALUES ('h', 0, NULL);
-INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 4396167592267848318, 1, 0, 0, 1800000000001, NULL, NULL);
+INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 3984032161470804510, 1, 0, 0, 1800000000001, NULL, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (1, 1, 'h', '[4,"constant",86400000,86400000]', 'd3b112b72a995d65ae3efcedf1fcc53d', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (2, 2, 'h', '[4,"constant",86400000,86400000]', '55e771aecd8657688112f49ac50a60a0', 13, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (3, 3, 'h', '[4,"constant",86400000,86400000]', '9fb2d2664e0c5d50b5ba33e7ef2a6276', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
@@ -321,30 +330,30 @@ INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (4, 4, 'h', 
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (5, 5, 'h', '[4,"constant",86400000,86400000]', 'deaccddcfde45144a26bbc3fc0088fe2', 9, 1800086400001, NULL, NULL, 'ongoing', 0, NULL, 1, 1, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (6, 6, 'h', '[4,"constant",86400000,86400000]', 'c8e62c0aa74a5c67817127d90652591e', 10, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (7, 7, 'h', '[4,"constant",86400000,86400000]', '644f303f70d6596ea07bc1dc5c94ee6d', 7, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
-INSERT INTO stored_format.events VALUES (6, 1, 1800000000001, 'default', '01a3185c-5000-7461-b666-6e89bee8229b-3-0', 'begun', NULL, NULL, '"sleeping"');
-INSERT INTO stored_format.events VALUES (1, 1, 1800000000001, 'default', '01a3185c-5000-77a9-8593-8987ee85d3de-3-0', 'begun', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (3, 1, 1800000000001, 'default', '01a3185c-5000-7841-9e53-78e32dac472d-3-0', 'begun', NULL, NULL, '"cancelled"');
-INSERT INTO stored_format.events VALUES (5, 1, 1800000000001, 'default', '01a3185c-5000-7938-a3a5-879b93de3ba4-3-0', 'begun', NULL, NULL, '"waiting"');
-INSERT INTO stored_format.events VALUES (2, 1, 1800000000001, 'default', '01a3185c-5000-7b5f-82d5-c5303f974da5-3-0', 'begun', NULL, NULL, '"compensated"');
-INSERT INTO stored_format.events VALUES (4, 1, 1800000000001, 'default', '01a3185c-5000-7bd1-996e-950cf16e7bae-3-0', 'begun', NULL, NULL, '"failed"');
-INSERT INTO stored_format.events VALUES (7, 1, 1800000000001, 'default', '01a3185c-5000-7d86-95c6-dcb8985e9df8-3-0', 'begun', NULL, NULL, '"stuck"');
-INSERT INTO stored_format.events VALUES (8, 1, 1800000000001, 'default', '01a3185c-5000-7d9e-81dd-22c78b79ef7a-3-0', 'begun', NULL, NULL, '"running"');
-INSERT INTO stored_format.events VALUES (11, 1, 1800000000001, 'default', '01a3185c-5000-70f9-947d-bdc15ebf8f2c-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-70f9-947d-bdc15ebf8f2c","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (15, 1, 1800000000001, 'default', '01a3185c-5000-7233-bb58-84c758b5a2e0-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7233-bb58-84c758b5a2e0","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (9, 1, 1800000000001, 'default', '01a3185c-5000-73a6-b423-25055ad5997e-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-73a6-b423-25055ad5997e","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (12, 1, 1800000000001, 'default', '01a3185c-5000-7794-bb9a-b9c5568c9291-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7794-bb9a-b9c5568c9291","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (10, 1, 1800000000001, 'default', '01a3185c-5000-78e2-bb77-c9d0546a8f97-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-78e2-bb77-c9d0546a8f97","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (16, 1, 1800000000001, 'default', '01a3185c-5000-7d97-8b0e-b2ce5eab80c2-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7d97-8b0e-b2ce5eab80c2","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (13, 1, 1800000000001, 'default', '01a3185c-5000-7ed5-a68f-d07d546cabfb-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7ed5-a68f-d07d546cabfb","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (14, 1, 1800000000001, 'default', '01a3185c-5000-7fe7-b41e-ff1a5adbbefb-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7fe7-b41e-ff1a5adbbefb","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (17, 1, 1800000000002, 'default', '01a3185c-5000-7b5f-82d5-c5303f974da5-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-7b5f-82d5-c5303f974da5","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
-INSERT INTO stored_format.events VALUES (18, 1, 1800000000002, 'default', '01a3185c-5000-7bd1-996e-950cf16e7bae-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7bd1-996e-950cf16e7bae","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
-INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '28741062-c3a7-53ce-b3cd-467dc35d916f', 'key', NULL, NULL, 'null');
-INSERT INTO stored_format.events VALUES (20, 1, 1800000010000, 'default', '01a3185c-5000-77a9-8593-8987ee85d3de-24-0', 'done', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (21, 1, 1800000010000, 'default', '01a3185c-5000-77a9-8593-8987ee85d3de-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-77a9-8593-8987ee85d3de","saga":"order","status":"completed","key":"completed"}');
-INSERT INTO stored_format.events VALUES (22, 1, 1800000010000, 'default', '01a3185c-5000-7841-9e53-78e32dac472d-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7841-9e53-78e32dac472d","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
-INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'start', 'default', 'order', 'submitted', NULL, NULL, '"submitted"', NULL, NULL, NULL);
-INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'send', 'default', 'order', 'submitted', NULL, 'go', '1', NULL, NULL, NULL);
+INSERT INTO stored_format.events VALUES (1, 1, 1800000000001, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-3-0', 'begun', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (4, 1, 1800000000001, 'default', '01a3185c-5000-7154-9393-5b3aac073ccd-3-0', 'begun', NULL, NULL, '"failed"');
+INSERT INTO stored_format.events VALUES (2, 1, 1800000000001, 'default', '01a3185c-5000-72a5-bf25-6976bef480d7-3-0', 'begun', NULL, NULL, '"compensated"');
+INSERT INTO stored_format.events VALUES (6, 1, 1800000000001, 'default', '01a3185c-5000-77e5-82ed-28ba461709b9-3-0', 'begun', NULL, NULL, '"sleeping"');
+INSERT INTO stored_format.events VALUES (8, 1, 1800000000001, 'default', '01a3185c-5000-7a11-9f94-8a6893aca0ce-3-0', 'begun', NULL, NULL, '"running"');
+INSERT INTO stored_format.events VALUES (5, 1, 1800000000001, 'default', '01a3185c-5000-7b3a-9aab-7557e6ac58e4-3-0', 'begun', NULL, NULL, '"waiting"');
+INSERT INTO stored_format.events VALUES (7, 1, 1800000000001, 'default', '01a3185c-5000-7d68-a8d1-261e08625875-3-0', 'begun', NULL, NULL, '"stuck"');
+INSERT INTO stored_format.events VALUES (3, 1, 1800000000001, 'default', '01a3185c-5000-7ddf-bc18-8099a98b677b-3-0', 'begun', NULL, NULL, '"cancelled"');
+INSERT INTO stored_format.events VALUES (11, 1, 1800000000001, 'default', '01a3185c-5000-7064-b442-8b9f5ab391d4-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7064-b442-8b9f5ab391d4","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (15, 1, 1800000000001, 'default', '01a3185c-5000-71c0-bb05-d2ad5a29894b-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-71c0-bb05-d2ad5a29894b","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (12, 1, 1800000000001, 'default', '01a3185c-5000-77b7-9a34-3a9e550488d1-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-77b7-9a34-3a9e550488d1","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (16, 1, 1800000000001, 'default', '01a3185c-5000-7916-972e-77ff5697b15e-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7916-972e-77ff5697b15e","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (9, 1, 1800000000001, 'default', '01a3185c-5000-79c0-a74f-723852d1b8e5-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-79c0-a74f-723852d1b8e5","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (10, 1, 1800000000001, 'default', '01a3185c-5000-7ac0-8152-b86158ed9d96-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7ac0-8152-b86158ed9d96","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (13, 1, 1800000000001, 'default', '01a3185c-5000-7bb3-bfcc-550d5df389ec-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7bb3-bfcc-550d5df389ec","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (14, 1, 1800000000001, 'default', '01a3185c-5000-7d49-8e59-ef6557bd8aea-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7d49-8e59-ef6557bd8aea","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (18, 1, 1800000000002, 'default', '01a3185c-5000-7154-9393-5b3aac073ccd-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7154-9393-5b3aac073ccd","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
+INSERT INTO stored_format.events VALUES (17, 1, 1800000000002, 'default', '01a3185c-5000-72a5-bf25-6976bef480d7-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-72a5-bf25-6976bef480d7","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
+INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '9ddfd751-d370-59ad-ad13-e6f15328ba13', 'key', NULL, NULL, 'null');
+INSERT INTO stored_format.events VALUES (20, 1, 1800000010000, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-24-0', 'done', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (21, 1, 1800000010000, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-70a8-8234-3703a954b6ca","saga":"order","status":"completed","key":"completed"}');
+INSERT INTO stored_format.events VALUES (22, 1, 1800000010000, 'default', '01a3185c-5000-7ddf-bc18-8099a98b677b-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7ddf-bc18-8099a98b677b","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
+INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'start', 'default', 'order', 'submitted', NULL, NULL, '"submitted"', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'send', 'default', 'order', 'submitted', NULL, 'go', '1', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.journal VALUES (1, 0, 1800000000000, 3388025139, '[{"opened":{"input":"completed"}}]');
 INSERT INTO stored_format.journal VALUES (2, 0, 1800000000000, 2828902428, '[{"opened":{"input":"compensated"}}]');
 INSERT INTO stored_format.journal VALUES (3, 0, 1800000000000, 2456213790, '[{"opened":{"input":"cancelled"}}]');
@@ -379,14 +388,14 @@ INSERT INTO stored_format.journal VALUES (14, 0, 1800000000001, 3110036493, '[{"
 INSERT INTO stored_format.journal VALUES (15, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (16, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (17, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
-INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 467129251, '[{"child_started":{"entry":9,"run":"01a3185c-5000-73a6-b423-25055ad5997e"}}]');
-INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 4114632999, '[{"child_started":{"entry":9,"run":"01a3185c-5000-78e2-bb77-c9d0546a8f97"}}]');
-INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 2534082282, '[{"child_started":{"entry":9,"run":"01a3185c-5000-70f9-947d-bdc15ebf8f2c"}}]');
-INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 1022098540, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7794-bb9a-b9c5568c9291"}}]');
-INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 3487331839, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7ed5-a68f-d07d546cabfb"}}]');
-INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 904013449, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7fe7-b41e-ff1a5adbbefb"}}]');
-INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 250205007, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7233-bb58-84c758b5a2e0"}}]');
-INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 3805872581, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7d97-8b0e-b2ce5eab80c2"}}]');
+INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 457158154, '[{"child_started":{"entry":9,"run":"01a3185c-5000-79c0-a74f-723852d1b8e5"}}]');
+INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 773871425, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7ac0-8152-b86158ed9d96"}}]');
+INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 3761411943, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7064-b442-8b9f5ab391d4"}}]');
+INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 1164968802, '[{"child_started":{"entry":9,"run":"01a3185c-5000-77b7-9a34-3a9e550488d1"}}]');
+INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 2983220318, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7bb3-bfcc-550d5df389ec"}}]');
+INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 2769580232, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7d49-8e59-ef6557bd8aea"}}]');
+INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 1348773543, '[{"child_started":{"entry":9,"run":"01a3185c-5000-71c0-bb05-d2ad5a29894b"}}]');
+INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 3602624584, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7916-972e-77ff5697b15e"}}]');
 INSERT INTO stored_format.journal VALUES (10, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (11, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (12, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
@@ -421,7 +430,7 @@ INSERT INTO stored_format.journal VALUES (1, 7, 1800000010000, 1945414049, '[{"a
 INSERT INTO stored_format.journal VALUES (3, 7, 1800000010000, 4156522790, '[{"unwinding":{"scope":0,"cause":{"kind":"cancelled","message":"no"}}},{"failed":{"entry":12,"failure":{"kind":"cancelled","message":"no"}}},{"undo_started":{"entry":4}}]');
 INSERT INTO stored_format.journal VALUES (3, 8, 1800000010000, 262499888, '[{"undone":{"entry":4}},{"closed":{"status":"cancelled","cause":{"kind":"cancelled","message":"no"},"without_undo":[{"step":"both / child / part","in_doubt":false},{"step":"work cancelled","in_doubt":false}],"unread":[{"channel":"go","count":1}]}}]');
 INSERT INTO stored_format.migrations VALUES (1);
-INSERT INTO stored_format.profiles VALUES (4396167592267848318, '{"name":"process 5818","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
+INSERT INTO stored_format.profiles VALUES (3984032161470804510, '{"name":"process 3294","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
 INSERT INTO stored_format.published VALUES (1, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (2, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (3, 'state stage', '1');
@@ -431,66 +440,66 @@ INSERT INTO stored_format.published VALUES (6, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (7, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (8, 'state stage', '1');
 INSERT INTO stored_format.routes VALUES (1, '{"routes":[{"destination":"h","maxRetries":4,"orderBy":"$","retryDelay":{"interval":86400.0,"type":"constant"},"type":"begun"}]}');
-INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7628-af7a-3887ddb1f018', 'order', 'default', 'queued', NULL, '{
+INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7352-ad8d-9f680ad26cf5', 'order', 'default', 'queued', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'queued', NULL, NULL, NULL, NULL, 1800086400000, 0, 1, 1, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7d9e-81dd-22c78b79ef7a', 'order', 'default', 'running', NULL, '{
+INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7a11-9f94-8a6893aca0ce', 'order', 'default', 'running', NULL, '{
   "é": "\u0000"
-}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 4396167592267848318, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-73a6-b423-25055ad5997e', 'part', 'default', NULL, NULL, '{
+}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 3984032161470804510, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
+INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-79c0-a74f-723852d1b8e5', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-77a9-8593-8987ee85d3de', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-7461-b666-6e89bee8229b', 'order', 'default', 'sleeping', NULL, '{
+}', NULL, '01a3185c-5000-70a8-8234-3703a954b6ca', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-77e5-82ed-28ba461709b9', 'order', 'default', 'sleeping', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, 1800086400001, 0, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-7b5f-82d5-c5303f974da5', 'order', 'default', 'compensated', NULL, '{
+INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-72a5-bf25-6976bef480d7', 'order', 'default', 'compensated', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'compensated', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7bd1-996e-950cf16e7bae', 'order', 'default', 'failed', NULL, '{
+INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7154-9393-5b3aac073ccd', 'order', 'default', 'failed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'failed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7938-a3a5-879b93de3ba4', 'order', 'default', 'waiting', NULL, '{
+INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7b3a-9aab-7557e6ac58e4', 'order', 'default', 'waiting', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-77a9-8593-8987ee85d3de', 'order', 'default', 'completed', NULL, '{
+INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-70a8-8234-3703a954b6ca', 'order', 'default', 'completed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 2, 0, 0, 1800000010000, 1);
-INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7841-9e53-78e32dac472d', 'order', 'default', 'cancelled', NULL, '{
+INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7ddf-bc18-8099a98b677b', 'order', 'default', 'cancelled', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'cancelled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 1, 0, 0, 1800000010000, NULL);
-INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7d86-95c6-dcb8985e9df8', 'order', 'default', 'stuck', NULL, '{
+INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7d68-a8d1-261e08625875', 'order', 'default', 'stuck', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'stuck', 'other code', NULL, 1, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-78e2-bb77-c9d0546a8f97', 'part', 'default', NULL, NULL, '{
+INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-7ac0-8152-b86158ed9d96', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7b5f-82d5-c5303f974da5', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-70f9-947d-bdc15ebf8f2c', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-72a5-bf25-6976bef480d7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-7064-b442-8b9f5ab391d4', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7841-9e53-78e32dac472d', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-7794-bb9a-b9c5568c9291', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7ddf-bc18-8099a98b677b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-77b7-9a34-3a9e550488d1', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7bd1-996e-950cf16e7bae', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7ed5-a68f-d07d546cabfb', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7154-9393-5b3aac073ccd', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7bb3-bfcc-550d5df389ec', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7938-a3a5-879b93de3ba4', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-7fe7-b41e-ff1a5adbbefb', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7b3a-9aab-7557e6ac58e4', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-7d49-8e59-ef6557bd8aea', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7461-b666-6e89bee8229b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-7233-bb58-84c758b5a2e0', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-77e5-82ed-28ba461709b9', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-71c0-bb05-d2ad5a29894b', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7d86-95c6-dcb8985e9df8', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7d97-8b0e-b2ce5eab80c2', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7d68-a8d1-261e08625875', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7916-972e-77ff5697b15e', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7d9e-81dd-22c78b79ef7a', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, 'dc4838f1c03f5356a117b9babc472109', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '1c6ef10d19fc5c408813775b8ab586e1', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, '85c5191f8f5650ebb477a23b585d47e2', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, 'c896d78ae9905e009c4e9ba61843b36a', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, 'dd8171b4b6705762bca414fc432888f7', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, '03c24033a108572b8cfa19277caf72ba', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '4e5b81d0034f58dfb7b3ce07a1326466', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, 'e9a88e91ebd95eadb25f64f19d944385', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '4fbbdd49384458fa9b7bc1e99c511982', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+}', NULL, '01a3185c-5000-7a11-9f94-8a6893aca0ce', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, 'f9a32c2cb4935f51817338eef6a7302e', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, 'ca98e2320e6651c9a28d88f633369af0', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, 'c5c447e13d21562e9954eaeddc506602', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, '40fb6e6b89e75b5fa71048a3c3e8bb39', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, '8e430e1f8ed85698827eb31152d2ecc0', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'b92fb0dbb731546686a6e78c845fccb2', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '2553201e00205143ba8b00e504ff4157', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, 'a2082bb17a7453848ff401bc0741ad04', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '2bd07ba178cb56689bbc078e18219ac3', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (1, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (2, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (3, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
@@ -499,9 +508,9 @@ INSERT INTO stored_format.signals VALUES (5, 2, 1800000000001, NULL, '{"child_en
 INSERT INTO stored_format.signals VALUES (6, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (7, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (8, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
-INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, '958ca0c31048520ca598d70ef1a47c9e', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'f6ea468a73ed513783ccb9c4b131752d', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (3, 3, 1800000010000, NULL, '{"cancel":{"reason":"no"}}');
-INSERT INTO stored_format.workers VALUES (4396167592267848318, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
+INSERT INTO stored_format.workers VALUES (3984032161470804510, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
 SELECT pg_catalog.setval('stored_format.dispatches_number_seq', 8, true);
 SELECT pg_catalog.setval('stored_format.event_numbers', 22, true);
 SELECT pg_catalog.setval('stored_format.inbox_number_seq', 2, true);

@@ -5,7 +5,7 @@ use crate::journal::{Address, EntryId, Failure, Gather, Json, Kind, Outcome, ROO
 use crate::store::RunInfo;
 
 impl Trail {
-    pub(crate) fn new(run: RunInfo, rows: &[Row]) -> Self {
+    pub(crate) fn new(run: RunInfo, rows: &[Row], cancel: Option<String>) -> Self {
         let mut entries = Vec::new();
         let mut about = Vec::new();
         let (state, damage) = State::fold_readable(rows, |state, row, record| {
@@ -29,7 +29,8 @@ impl Trail {
             }
         }
         let standing = if state.ending.is_some() { state.standing() } else { Vec::new() };
-        Self { run, entries, ending: state.ending.as_deref().cloned(), standing, damage }
+        let pending_cancel = cancel.filter(|_| state.entries.first().is_none_or(|root| root.unwinding.is_none()));
+        Self { run, entries, ending: state.ending.as_deref().cloned(), standing, pending_cancel, damage }
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Trail {
     pub ending: Option<Ending>,
     /// What may still stand of an ended run, after any repair.
     pub standing: Vec<Leftover>,
+    /// The reason of a cancel that the run has yet to act on, as when it is stuck.
+    pub pending_cancel: Option<String>,
     /// What is wrong with the journal, if it could be read only in part.
     pub damage: Option<String>,
 }

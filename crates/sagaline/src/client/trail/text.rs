@@ -26,6 +26,7 @@ impl fmt::Display for Trail {
             .into_iter()
             .try_for_each(|left| write!(f, "\n  unread in `{}`: {}", Plain(&left.channel), left.count))?;
         run.reason.iter().try_for_each(|reason| write!(f, "\n  reason: {}", Plain(reason)))?;
+        self.pending_cancel.iter().try_for_each(|why| write!(f, "\n  a cancel waits: {}", Plain(why)))?;
         self.damage.iter().try_for_each(|damage| write!(f, "\n  the journal is damaged: {}", Plain(damage)))
     }
 }

@@ -186,17 +186,19 @@ CREATE TABLE sagaline_receipts (
 
 -- The one table that applications write to. An insert locks nothing that a worker needs, however long it stays open.
 CREATE TABLE sagaline_inbox (
-    number  bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    kind    text NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
-    tenant  text DEFAULT 'default',
-    saga    text,
-    key     text,
-    run     text,
-    name    text,
-    payload text NOT NULL DEFAULT 'null',
-    options text,
-    done_at bigint,
-    error   text
+    number       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind         text NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
+    tenant       text DEFAULT 'default',
+    saga         text,
+    key          text,
+    run          text,
+    name         text,
+    payload      text NOT NULL DEFAULT 'null',
+    options      text,
+    done_at      bigint,
+    error        text,
+    field        text,
+    deduplicated bigint
 );
 
 CREATE INDEX inbox_pending ON sagaline_inbox (number) WHERE done_at IS NULL;
@@ -211,7 +213,8 @@ JOIN sagaline_journal line ON line.run = run.number,
 
 -- Writes a batch that the worker has planned, given as one array a column, and gives the numbers of its new runs. It
 -- gives null, having written nothing, if the plan is stale. It is one statement, so a worker that freezes holds no lock.
--- Its plans are cached, and must still be good when tables that were empty are large.
+-- Its plans are cached, and must still be good when tables that were empty are large. A column of nulls may be given
+-- as null. Each `unnest` stands in a select list, since in `FROM` it would first copy its array into a table.
 CREATE FUNCTION sagaline_apply(
     worker bigint, batch_number bigint, batch_replies text, lease_ms bigint, test_now bigint, lock_wait text,
     routes_version bigint,
@@ -244,8 +247,10 @@ BEGIN
         ignored := set_config('synchronous_commit', 'on', true);
     END IF;
 
-    IF routes_version <> (SELECT version FROM sagaline_routes) THEN
-        RETURN NULL;
+    IF routes_version IS NOT NULL THEN
+        IF routes_version <> (SELECT version FROM sagaline_routes) THEN
+            RETURN NULL;
+        END IF;
     END IF;
 
     UPDATE sagaline_workers
@@ -263,13 +268,16 @@ BEGIN
              crashes_alone, ended_at, holds_key) =
             (run.version + 1, c.status, c.reason, c.resolution, c.stuck_by, c.owner, c.wake_at, c.line, c.fresh, c.signals, c.messages,
              c.crashes, c.crashes_alone, c.ended_at, c.holds_key)
-        FROM (SELECT * FROM unnest(
-            c_number, c_version, c_status, c_reason, c_resolution, c_stuck_by, c_owner, c_wake_at, c_line, c_fresh,
-            c_signals, c_messages, c_crashes, c_crashes_alone, c_ended_at, c_holds_key
-        ) given (
+        FROM (
+            SELECT unnest(c_number), unnest(c_version), unnest(c_status), unnest(c_reason), unnest(c_resolution),
+                   unnest(c_stuck_by), unnest(c_owner), unnest(c_wake_at), unnest(c_line), unnest(c_fresh),
+                   unnest(c_signals), unnest(c_messages), unnest(c_crashes), unnest(c_crashes_alone),
+                   unnest(c_ended_at), unnest(c_holds_key)
+            ORDER BY 1
+        ) c (
             number, version, status, reason, resolution, stuck_by, owner, wake_at, line, fresh, signals, messages,
             crashes, crashes_alone, ended_at, holds_key
-        ) ORDER BY number) c
+        )
         WHERE run.number = c.number AND run.version = c.version;
         GET DIAGNOSTICS written = ROW_COUNT;
         IF written < cardinality(c_number) THEN
@@ -281,44 +289,46 @@ BEGIN
         numbers := ARRAY(SELECT nextval('sagaline_run_numbers') FROM generate_series(1, cardinality(o_id)));
         -- In the order of their keys, for the same reason.
         INSERT INTO sagaline_runs
-        SELECT * FROM unnest(
-            numbers, array_fill(0::bigint, ARRAY[cardinality(o_id)]),
-            o_id, o_saga, o_tenant, o_key, o_actor, o_metadata, o_rerun_of, o_parent, o_flow_key, o_priority,
-            o_created_at, o_status, o_reason, o_resolution, o_stuck_by, o_owner, o_wake_at, o_line, o_fresh,
-            o_signals, o_messages, o_crashes, o_crashes_alone, o_ended_at, o_holds_key
-        ) given (number, version, id, saga, tenant, key)
-        ORDER BY key COLLATE "C", saga COLLATE "C", tenant COLLATE "C";
+        SELECT unnest(numbers), 0, unnest(o_id), unnest(o_saga) COLLATE "C" AS saga, unnest(o_tenant) COLLATE "C" AS tenant,
+               unnest(o_key) COLLATE "C" AS key, unnest(o_actor), unnest(o_metadata), unnest(o_rerun_of), unnest(o_parent),
+               unnest(o_flow_key), unnest(o_priority), unnest(o_created_at), unnest(o_status), unnest(o_reason),
+               unnest(o_resolution), unnest(o_stuck_by), unnest(o_owner), unnest(o_wake_at), unnest(o_line),
+               unnest(o_fresh), unnest(o_signals), unnest(o_messages), unnest(o_crashes), unnest(o_crashes_alone),
+               unnest(o_ended_at), unnest(o_holds_key)
+        ORDER BY key, saga, tenant;
     END IF;
 
     -- A negative run is the nth of those that were just opened.
     IF cardinality(j_run) > 0 THEN
         INSERT INTO sagaline_journal
         SELECT coalesce(numbers[-least(run, 0)], run), "row", at, checksum, records
-        FROM unnest(j_run, j_row, j_at, j_checksum, j_records) given (run, "row", at, checksum, records);
+        FROM (SELECT unnest(j_run), unnest(j_row), unnest(j_at), unnest(j_checksum), unnest(j_records))
+            given (run, "row", at, checksum, records);
     END IF;
     IF cardinality(s_run) > 0 THEN
         INSERT INTO sagaline_signals
         SELECT coalesce(numbers[-least(run, 0)], run), number, at, id, body
-        FROM unnest(s_run, s_number, s_at, s_id, s_body) given (run, number, at, id, body);
+        FROM (SELECT unnest(s_run), unnest(s_number), unnest(s_at), unnest(s_id), unnest(s_body))
+            given (run, number, at, id, body);
     END IF;
     IF cardinality(p_run) > 0 THEN
         INSERT INTO sagaline_published
-        SELECT coalesce(numbers[-least(run, 0)], run), name, value FROM unnest(p_run, p_name, p_value) given (run, name, value)
+        SELECT coalesce(numbers[-least(run, 0)], run), name, value
+        FROM (SELECT unnest(p_run), unnest(p_name), unnest(p_value)) given (run, name, value)
         ON CONFLICT (run, name) DO UPDATE SET value = excluded.value;
     END IF;
 
     IF cardinality(e_id) > 0 THEN
         event_numbers := ARRAY(SELECT nextval('sagaline_event_numbers') FROM generate_series(1, cardinality(e_id)));
         INSERT INTO sagaline_events
-        SELECT * FROM unnest(event_numbers, e_of_run, e_at, e_tenant, e_id, e_type, e_actor, e_traceparent, e_payload)
-            given (number, of_run, at, tenant, id)
-        ORDER BY id COLLATE "C", tenant COLLATE "C";
+        SELECT unnest(event_numbers), unnest(e_of_run), unnest(e_at), unnest(e_tenant) COLLATE "C" AS tenant,
+               unnest(e_id) COLLATE "C" AS id, unnest(e_type), unnest(e_actor), unnest(e_traceparent), unnest(e_payload)
+        ORDER BY id, tenant;
     END IF;
     IF cardinality(d_event) > 0 THEN
         INSERT INTO sagaline_dispatches (event, destination, policy, order_key, bytes, due_at)
-        SELECT event_numbers[-event], destination, policy, order_key, bytes, due_at
-        FROM unnest(d_event, d_destination, d_policy, d_order_key, d_bytes, d_due_at)
-            given (event, destination, policy, order_key, bytes, due_at);
+        SELECT event_numbers[-unnest(d_event)], unnest(d_destination), unnest(d_policy), unnest(d_order_key),
+               unnest(d_bytes), unnest(d_due_at);
     END IF;
     RETURN numbers;
 EXCEPTION

@@ -100,9 +100,14 @@ impl Postgres {
         })))
     }
 
-    /// On a connection that may be the application's, and go through a pooler.
+    /// On a connection of its pool.
     pub(crate) fn statements<'a>(&'a self, connection: &'a mut PgConnection) -> Statements<'a> {
-        Statements { connection, server: &self.0, is_direct: false }
+        Statements { connection, server: &self.0, is_direct: self.0.is_direct }
+    }
+
+    /// On any other, which may go through a pooler.
+    pub(crate) fn foreign_statements<'a>(&'a self, connection: &'a mut PgConnection) -> Statements<'a> {
+        Statements { is_direct: false, ..self.statements(connection) }
     }
 
     /// A transaction for the application's statements, with the session's own settings but for its safety.

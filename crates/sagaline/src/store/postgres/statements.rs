@@ -98,15 +98,17 @@ fn add_columns<'a>(all: &mut PgArguments, table: &[impl AsRef<[Arg<'a>]>], types
     let added = types.iter().flat_map(|types| types.chars()).enumerate().try_for_each(|(column, kind)| {
         let column = table.iter().map(|row| &row.as_ref()[column]);
         match kind {
-            'i' => {
-                all.add(column.map(|arg| if let Arg::Int(number) = arg { *number } else { None }).collect::<Vec<_>>())
-            }
-            _ => all.add(
-                column.map(|arg| if let Arg::Text(text) = arg { text.as_deref() } else { None }).collect::<Vec<_>>(),
-            ),
+            'i' => all.add(unless_all_null(column.map(|arg| if let Arg::Int(number) = arg { *number } else { None }))),
+            _ => all
+                .add(unless_all_null(column.map(|arg| if let Arg::Text(text) = arg { text.as_deref() } else { None }))),
         }
     });
     added.map_err(|error| StoreError::Refused(error.to_string()))
+}
+
+/// `unnest` pads a column with nulls, and the server takes in a null much more quickly than an array.
+fn unless_all_null<T>(column: impl Iterator<Item = Option<T>> + Clone) -> Option<Vec<Option<T>>> {
+    column.clone().any(|value| value.is_some()).then(|| column.collect())
 }
 
 fn cells(row: &PgRow) -> StoreResult<Cells> {

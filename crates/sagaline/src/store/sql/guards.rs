@@ -56,15 +56,17 @@ pub async fn close(sql: &mut dyn Sql, batch: &Batch, passed: Vec<(&Guard, Option
                 let update = "UPDATE sagaline_marks SET at = $2 WHERE kind = 'schedule' AND name = $1 AND at < $2";
                 sql.execute(update, &args![&**schedule, *at]).await?;
             }
-            Guard::Submission { number, run, error } => {
-                submissions.push(args![*number, now, run.or(written), Arg::prose(error.as_deref())]);
+            Guard::Submission { number, run, error, field, deduplicated } => {
+                let [error, field] = [error, field].map(|text| Arg::prose(text.as_deref()));
+                submissions.push(args![*number, now, run.or(written), error, field, i64::from(*deduplicated)]);
             }
             Guard::Dispatch(number) => dispatches.push(args![*number, written]),
         }
     }
     sql.execute_each("UPDATE sagaline_dispatches SET run = $2 FROM given WHERE number = $1", dispatches).await?;
     if !submissions.is_empty() {
-        let update = "UPDATE sagaline_inbox SET done_at = $2, run = coalesce($3, run), error = $4,
+        let update = "UPDATE sagaline_inbox SET done_at = $2, run = coalesce($3, run), error = $4, field = $5,
+                                                deduplicated = $6,
                                                 payload = CASE WHEN $4 IS NULL THEN 'null' ELSE payload END
                       FROM given WHERE number = $1";
         sql.execute_each(update, submissions).await?;

@@ -6,7 +6,8 @@ use crate::store::{StoreResult, Submission};
 
 pub const INSERT: &str = "INSERT INTO sagaline_inbox (kind, tenant, saga, key, run, name, payload, options)
                           VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING number";
-const SUBMISSION: &str = "number, kind, tenant, saga, key, run, name, payload, options, done_at, error";
+const SUBMISSION: &str =
+    "number, kind, tenant, saga, key, run, name, payload, options, done_at, error, field, deduplicated";
 
 /// For `INSERT`.
 pub fn columns(row: &Submission) -> [Arg<'_>; 8] {
@@ -43,5 +44,6 @@ fn submitted(row: &mut Cells) -> StoreResult<Submission> {
     }
     let [kind, tenant, saga, key, run, name, payload, options] = texts;
     let (is_done, error) = (row.maybe_int::<i64>()?.is_some(), row.maybe_text()?);
-    Ok(Submission { number, kind, tenant, saga, key, run, name, payload, options, is_done, error })
+    let (field, deduplicated) = (row.maybe_text()?, row.flag()?);
+    Ok(Submission { number, kind, tenant, saga, key, run, name, payload, options, is_done, error, field, deduplicated })
 }

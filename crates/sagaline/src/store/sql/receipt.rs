@@ -44,10 +44,9 @@ impl Receipt {
     }
 
     pub async fn sign(&self, sql: &mut dyn Sql, output: &str) -> StoreResult<()> {
-        sql.execute(
-            "UPDATE sagaline_receipts SET output = $3 WHERE run = $1 AND key = $2",
-            &args![self.run, &*self.key, output],
-        )
-        .await
+        // An `UPDATE` could keep a plan that scans the table, from when that was small.
+        let sign =
+            "INSERT INTO sagaline_receipts VALUES ($1, $2, $3, $4) ON CONFLICT (run, key) DO UPDATE SET output = $4";
+        sql.execute(sign, &args![self.run, &*self.key, self.attempt, output]).await
     }
 }

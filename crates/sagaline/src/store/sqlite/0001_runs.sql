@@ -182,17 +182,19 @@ CREATE TABLE sagaline_receipts (
 
 -- The one table that applications write to.
 CREATE TABLE sagaline_inbox (
-    number  INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind    TEXT NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
-    tenant  TEXT DEFAULT 'default',
-    saga    TEXT,
-    key     TEXT,
-    run     TEXT,
-    name    TEXT,
-    payload TEXT NOT NULL DEFAULT 'null',
-    options TEXT,
-    done_at INTEGER,
-    error   TEXT
+    number       INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind         TEXT NOT NULL CONSTRAINT kind_is_start_send_or_publish CHECK (kind IN ('start', 'send', 'publish')),
+    tenant       TEXT DEFAULT 'default',
+    saga         TEXT,
+    key          TEXT,
+    run          TEXT,
+    name         TEXT,
+    payload      TEXT NOT NULL DEFAULT 'null',
+    options      TEXT,
+    done_at      INTEGER,
+    error        TEXT,
+    field        TEXT,
+    deduplicated INTEGER
 ) STRICT;
 
 CREATE INDEX sagaline_inbox_pending ON sagaline_inbox (number) WHERE done_at IS NULL;

@@ -84,9 +84,11 @@ async fn an_engine_without_the_types_starts_a_saga_through_a_worker_that_has_the
     assert_eq!(client.start_json("pay", "1").await.unwrap_err().kind(), CallErrorKind::UnknownSaga);
     let _worker = rig.open(|b| b.saga(PAY, async |_, cents| Ok(cents * 2))).await;
     assert_eq!(client.run_json("pay", "21").await.unwrap().text(), "42");
-    sleep(MS).await;
-    assert!(client.start_json("pay", "21").await.unwrap().deduplicated());
+    let twins = client.start_batch([client.start_json("pay", "22"), client.start_json("pay", "22")]).await;
+    assert_eq!(twins.into_iter().filter(|twin| twin.as_ref().unwrap().deduplicated()).count(), 1);
     assert_eq!(client.start_json("pay", "31").await.unwrap_err().kind(), CallErrorKind::KeyConflict);
     assert_says(client.start_json("pay", "0").await.unwrap_err(), &["minimum of 1"]);
-    assert_says(client.start_json("pay", "\"x\"").await.unwrap_err(), &["expected u32"]);
+    let undecodable = client.start_json("pay", "\"x\"").await.unwrap_err();
+    assert_eq!(undecodable.invalid_input().unwrap().path(), "");
+    assert_says(undecodable, &["expected u32"]);
 }
