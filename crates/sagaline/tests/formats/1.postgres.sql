@@ -322,7 +322,7 @@ INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.complete', 5);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.failed', 2);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'events', 18);
 INSERT INTO stored_format.destinations VALUES ('h', 0, NULL);
-INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 3984032161470804510, 1, 0, 0, 1800000000001, NULL, NULL);
+INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 2775194504045004550, 1, 0, 0, 1800000000001, NULL, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (1, 1, 'h', '[4,"constant",86400000,86400000]', 'd3b112b72a995d65ae3efcedf1fcc53d', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (2, 2, 'h', '[4,"constant",86400000,86400000]', '55e771aecd8657688112f49ac50a60a0', 13, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (3, 3, 'h', '[4,"constant",86400000,86400000]', '9fb2d2664e0c5d50b5ba33e7ef2a6276', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
@@ -330,28 +330,28 @@ INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (4, 4, 'h', 
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (5, 5, 'h', '[4,"constant",86400000,86400000]', 'deaccddcfde45144a26bbc3fc0088fe2', 9, 1800086400001, NULL, NULL, 'ongoing', 0, NULL, 1, 1, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (6, 6, 'h', '[4,"constant",86400000,86400000]', 'c8e62c0aa74a5c67817127d90652591e', 10, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (7, 7, 'h', '[4,"constant",86400000,86400000]', '644f303f70d6596ea07bc1dc5c94ee6d', 7, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
-INSERT INTO stored_format.events VALUES (1, 1, 1800000000001, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-3-0', 'begun', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (4, 1, 1800000000001, 'default', '01a3185c-5000-7154-9393-5b3aac073ccd-3-0', 'begun', NULL, NULL, '"failed"');
-INSERT INTO stored_format.events VALUES (2, 1, 1800000000001, 'default', '01a3185c-5000-72a5-bf25-6976bef480d7-3-0', 'begun', NULL, NULL, '"compensated"');
-INSERT INTO stored_format.events VALUES (6, 1, 1800000000001, 'default', '01a3185c-5000-77e5-82ed-28ba461709b9-3-0', 'begun', NULL, NULL, '"sleeping"');
-INSERT INTO stored_format.events VALUES (8, 1, 1800000000001, 'default', '01a3185c-5000-7a11-9f94-8a6893aca0ce-3-0', 'begun', NULL, NULL, '"running"');
-INSERT INTO stored_format.events VALUES (5, 1, 1800000000001, 'default', '01a3185c-5000-7b3a-9aab-7557e6ac58e4-3-0', 'begun', NULL, NULL, '"waiting"');
-INSERT INTO stored_format.events VALUES (7, 1, 1800000000001, 'default', '01a3185c-5000-7d68-a8d1-261e08625875-3-0', 'begun', NULL, NULL, '"stuck"');
-INSERT INTO stored_format.events VALUES (3, 1, 1800000000001, 'default', '01a3185c-5000-7ddf-bc18-8099a98b677b-3-0', 'begun', NULL, NULL, '"cancelled"');
-INSERT INTO stored_format.events VALUES (11, 1, 1800000000001, 'default', '01a3185c-5000-7064-b442-8b9f5ab391d4-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7064-b442-8b9f5ab391d4","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (15, 1, 1800000000001, 'default', '01a3185c-5000-71c0-bb05-d2ad5a29894b-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-71c0-bb05-d2ad5a29894b","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (12, 1, 1800000000001, 'default', '01a3185c-5000-77b7-9a34-3a9e550488d1-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-77b7-9a34-3a9e550488d1","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (16, 1, 1800000000001, 'default', '01a3185c-5000-7916-972e-77ff5697b15e-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7916-972e-77ff5697b15e","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (9, 1, 1800000000001, 'default', '01a3185c-5000-79c0-a74f-723852d1b8e5-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-79c0-a74f-723852d1b8e5","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (10, 1, 1800000000001, 'default', '01a3185c-5000-7ac0-8152-b86158ed9d96-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7ac0-8152-b86158ed9d96","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (13, 1, 1800000000001, 'default', '01a3185c-5000-7bb3-bfcc-550d5df389ec-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7bb3-bfcc-550d5df389ec","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (14, 1, 1800000000001, 'default', '01a3185c-5000-7d49-8e59-ef6557bd8aea-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7d49-8e59-ef6557bd8aea","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (18, 1, 1800000000002, 'default', '01a3185c-5000-7154-9393-5b3aac073ccd-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7154-9393-5b3aac073ccd","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
-INSERT INTO stored_format.events VALUES (17, 1, 1800000000002, 'default', '01a3185c-5000-72a5-bf25-6976bef480d7-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-72a5-bf25-6976bef480d7","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
-INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '9ddfd751-d370-59ad-ad13-e6f15328ba13', 'key', NULL, NULL, 'null');
-INSERT INTO stored_format.events VALUES (20, 1, 1800000010000, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-24-0', 'done', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (21, 1, 1800000010000, 'default', '01a3185c-5000-70a8-8234-3703a954b6ca-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-70a8-8234-3703a954b6ca","saga":"order","status":"completed","key":"completed"}');
-INSERT INTO stored_format.events VALUES (22, 1, 1800000010000, 'default', '01a3185c-5000-7ddf-bc18-8099a98b677b-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7ddf-bc18-8099a98b677b","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
+INSERT INTO stored_format.events VALUES (8, 117964800000028938, 1800000000001, 'default', '01a3185c-5000-710a-b58c-7239eb8339e7-3-0', 'begun', NULL, NULL, '"running"');
+INSERT INTO stored_format.events VALUES (7, 117964800000029801, 1800000000001, 'default', '01a3185c-5000-7469-943f-1110e827fcfd-3-0', 'begun', NULL, NULL, '"stuck"');
+INSERT INTO stored_format.events VALUES (6, 117964800000030473, 1800000000001, 'default', '01a3185c-5000-7709-a81f-fd48c9c608c2-3-0', 'begun', NULL, NULL, '"sleeping"');
+INSERT INTO stored_format.events VALUES (5, 117964800000030497, 1800000000001, 'default', '01a3185c-5000-7721-a67d-08622a0cb631-3-0', 'begun', NULL, NULL, '"waiting"');
+INSERT INTO stored_format.events VALUES (2, 117964800000031224, 1800000000001, 'default', '01a3185c-5000-79f8-9301-9223b49c17b7-3-0', 'begun', NULL, NULL, '"compensated"');
+INSERT INTO stored_format.events VALUES (4, 117964800000031589, 1800000000001, 'default', '01a3185c-5000-7b65-8223-fa39a73c561c-3-0', 'begun', NULL, NULL, '"failed"');
+INSERT INTO stored_format.events VALUES (1, 117964800000031804, 1800000000001, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-3-0', 'begun', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (3, 117964800000032319, 1800000000001, 'default', '01a3185c-5000-7e3f-971d-57d853541fa6-3-0', 'begun', NULL, NULL, '"cancelled"');
+INSERT INTO stored_format.events VALUES (10, 117964800000029398, 1800000000001, 'default', '01a3185c-5000-72d6-be26-6f1b5f6cb652-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-72d6-be26-6f1b5f6cb652","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (9, 117964800000029420, 1800000000001, 'default', '01a3185c-5000-72ec-af7a-6b655ce4be03-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-72ec-af7a-6b655ce4be03","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (12, 117964800000029557, 1800000000001, 'default', '01a3185c-5000-7375-88aa-ccbe5858a2c1-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7375-88aa-ccbe5858a2c1","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (16, 117964800000030595, 1800000000001, 'default', '01a3185c-5000-7783-82ac-4c895a98b364-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7783-82ac-4c895a98b364","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (15, 117964800000031594, 1800000000001, 'default', '01a3185c-5000-7b6a-8fb9-07c8522fb831-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7b6a-8fb9-07c8522fb831","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (11, 117964800000031983, 1800000000001, 'default', '01a3185c-5000-7cef-85c1-01d65d1ab45d-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7cef-85c1-01d65d1ab45d","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (14, 117964800000032569, 1800000000001, 'default', '01a3185c-5000-7f39-b7e1-8d125d32b561-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7f39-b7e1-8d125d32b561","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (13, 117964800000032632, 1800000000001, 'default', '01a3185c-5000-7f78-a390-dbcb5257b6fa-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7f78-a390-dbcb5257b6fa","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (17, 117964800000031224, 1800000000002, 'default', '01a3185c-5000-79f8-9301-9223b49c17b7-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-79f8-9301-9223b49c17b7","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
+INSERT INTO stored_format.events VALUES (18, 117964800000031589, 1800000000002, 'default', '01a3185c-5000-7b65-8223-fa39a73c561c-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7b65-8223-fa39a73c561c","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
+INSERT INTO stored_format.events VALUES (19, 117964800000031804, 1800000010000, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-24-0', 'done', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (20, 117964800000031804, 1800000010000, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7c3c-8a2b-6826582115f7","saga":"order","status":"completed","key":"completed"}');
+INSERT INTO stored_format.events VALUES (21, 0, 1800000010000, 'default', '0bb91f74-af36-5cad-a390-31364cce1487', 'key', NULL, NULL, 'null');
+INSERT INTO stored_format.events VALUES (22, 117964800000032319, 1800000010000, 'default', '01a3185c-5000-7e3f-971d-57d853541fa6-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7e3f-971d-57d853541fa6","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'start', 'default', 'order', 'submitted', NULL, NULL, '"submitted"', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'send', 'default', 'order', 'submitted', NULL, 'go', '1', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.journal VALUES (1, 0, 1800000000000, 3388025139, '[{"opened":{"input":"completed"}}]');
@@ -388,14 +388,14 @@ INSERT INTO stored_format.journal VALUES (14, 0, 1800000000001, 3110036493, '[{"
 INSERT INTO stored_format.journal VALUES (15, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (16, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (17, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
-INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 457158154, '[{"child_started":{"entry":9,"run":"01a3185c-5000-79c0-a74f-723852d1b8e5"}}]');
-INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 773871425, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7ac0-8152-b86158ed9d96"}}]');
-INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 3761411943, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7064-b442-8b9f5ab391d4"}}]');
-INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 1164968802, '[{"child_started":{"entry":9,"run":"01a3185c-5000-77b7-9a34-3a9e550488d1"}}]');
-INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 2983220318, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7bb3-bfcc-550d5df389ec"}}]');
-INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 2769580232, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7d49-8e59-ef6557bd8aea"}}]');
-INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 1348773543, '[{"child_started":{"entry":9,"run":"01a3185c-5000-71c0-bb05-d2ad5a29894b"}}]');
-INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 3602624584, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7916-972e-77ff5697b15e"}}]');
+INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 1552052465, '[{"child_started":{"entry":9,"run":"01a3185c-5000-72ec-af7a-6b655ce4be03"}}]');
+INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 210939255, '[{"child_started":{"entry":9,"run":"01a3185c-5000-72d6-be26-6f1b5f6cb652"}}]');
+INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 2486018345, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7cef-85c1-01d65d1ab45d"}}]');
+INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 985949788, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7375-88aa-ccbe5858a2c1"}}]');
+INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 2363504770, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7f78-a390-dbcb5257b6fa"}}]');
+INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 1244552390, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7f39-b7e1-8d125d32b561"}}]');
+INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 3205797753, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7b6a-8fb9-07c8522fb831"}}]');
+INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 1801398392, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7783-82ac-4c895a98b364"}}]');
 INSERT INTO stored_format.journal VALUES (10, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (11, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (12, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
@@ -430,7 +430,7 @@ INSERT INTO stored_format.journal VALUES (1, 7, 1800000010000, 1945414049, '[{"a
 INSERT INTO stored_format.journal VALUES (3, 7, 1800000010000, 4156522790, '[{"unwinding":{"scope":0,"cause":{"kind":"cancelled","message":"no"}}},{"failed":{"entry":12,"failure":{"kind":"cancelled","message":"no"}}},{"undo_started":{"entry":4}}]');
 INSERT INTO stored_format.journal VALUES (3, 8, 1800000010000, 262499888, '[{"undone":{"entry":4}},{"closed":{"status":"cancelled","cause":{"kind":"cancelled","message":"no"},"without_undo":[{"step":"both / child / part","in_doubt":false},{"step":"work cancelled","in_doubt":false}],"unread":[{"channel":"go","count":1}]}}]');
 INSERT INTO stored_format.migrations VALUES (1);
-INSERT INTO stored_format.profiles VALUES (3984032161470804510, '{"name":"process 3294","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
+INSERT INTO stored_format.profiles VALUES (2775194504045004550, '{"name":"process 10353","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
 INSERT INTO stored_format.published VALUES (1, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (2, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (3, 'state stage', '1');
@@ -440,66 +440,66 @@ INSERT INTO stored_format.published VALUES (6, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (7, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (8, 'state stage', '1');
 INSERT INTO stored_format.routes VALUES (1, '{"routes":[{"destination":"h","maxRetries":4,"orderBy":"$","retryDelay":{"interval":86400.0,"type":"constant"},"type":"begun"}]}');
-INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7352-ad8d-9f680ad26cf5', 'order', 'default', 'queued', NULL, '{
+INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7cfe-aae4-ebce02ed698d', 'order', 'default', 'queued', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'queued', NULL, NULL, NULL, NULL, 1800086400000, 0, 1, 1, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7a11-9f94-8a6893aca0ce', 'order', 'default', 'running', NULL, '{
+INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-710a-b58c-7239eb8339e7', 'order', 'default', 'running', NULL, '{
   "é": "\u0000"
-}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 3984032161470804510, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-79c0-a74f-723852d1b8e5', 'part', 'default', NULL, NULL, '{
+}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 2775194504045004550, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
+INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-72ec-af7a-6b655ce4be03', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-70a8-8234-3703a954b6ca', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-77e5-82ed-28ba461709b9', 'order', 'default', 'sleeping', NULL, '{
+}', NULL, '01a3185c-5000-7c3c-8a2b-6826582115f7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-7709-a81f-fd48c9c608c2', 'order', 'default', 'sleeping', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, 1800086400001, 0, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-72a5-bf25-6976bef480d7', 'order', 'default', 'compensated', NULL, '{
+INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-79f8-9301-9223b49c17b7', 'order', 'default', 'compensated', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'compensated', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7154-9393-5b3aac073ccd', 'order', 'default', 'failed', NULL, '{
+INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7b65-8223-fa39a73c561c', 'order', 'default', 'failed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'failed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7b3a-9aab-7557e6ac58e4', 'order', 'default', 'waiting', NULL, '{
+INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7721-a67d-08622a0cb631', 'order', 'default', 'waiting', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-70a8-8234-3703a954b6ca', 'order', 'default', 'completed', NULL, '{
+INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-7c3c-8a2b-6826582115f7', 'order', 'default', 'completed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 2, 0, 0, 1800000010000, 1);
-INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7ddf-bc18-8099a98b677b', 'order', 'default', 'cancelled', NULL, '{
+INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7e3f-971d-57d853541fa6', 'order', 'default', 'cancelled', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'cancelled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 1, 0, 0, 1800000010000, NULL);
-INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7d68-a8d1-261e08625875', 'order', 'default', 'stuck', NULL, '{
+INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7469-943f-1110e827fcfd', 'order', 'default', 'stuck', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'stuck', 'other code', NULL, 1, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-7ac0-8152-b86158ed9d96', 'part', 'default', NULL, NULL, '{
+INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-72d6-be26-6f1b5f6cb652', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-72a5-bf25-6976bef480d7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-7064-b442-8b9f5ab391d4', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-79f8-9301-9223b49c17b7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-7cef-85c1-01d65d1ab45d', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7ddf-bc18-8099a98b677b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-77b7-9a34-3a9e550488d1', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7e3f-971d-57d853541fa6', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-7375-88aa-ccbe5858a2c1', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7154-9393-5b3aac073ccd', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7bb3-bfcc-550d5df389ec', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7b65-8223-fa39a73c561c', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7f78-a390-dbcb5257b6fa', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7b3a-9aab-7557e6ac58e4', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-7d49-8e59-ef6557bd8aea', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7721-a67d-08622a0cb631', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-7f39-b7e1-8d125d32b561', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-77e5-82ed-28ba461709b9', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-71c0-bb05-d2ad5a29894b', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7709-a81f-fd48c9c608c2', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-7b6a-8fb9-07c8522fb831', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7d68-a8d1-261e08625875', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7916-972e-77ff5697b15e', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7469-943f-1110e827fcfd', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7783-82ac-4c895a98b364', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7a11-9f94-8a6893aca0ce', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, 'f9a32c2cb4935f51817338eef6a7302e', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, 'ca98e2320e6651c9a28d88f633369af0', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, 'c5c447e13d21562e9954eaeddc506602', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, '40fb6e6b89e75b5fa71048a3c3e8bb39', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, '8e430e1f8ed85698827eb31152d2ecc0', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'b92fb0dbb731546686a6e78c845fccb2', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '2553201e00205143ba8b00e504ff4157', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, 'a2082bb17a7453848ff401bc0741ad04', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '2bd07ba178cb56689bbc078e18219ac3', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+}', NULL, '01a3185c-5000-710a-b58c-7239eb8339e7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, '794c3a09f6cd524a9589270b8cfe3c73', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '16f1318e5240593b8da266dab8a37383', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, '4e59120346235eafb6c1b5267c7f2356', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, '88fd57864221500c85005a5bc883ebdb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, 'fb7c3ddad19d556f9aa21b71932b397c', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'fbbdf388394e5820856c82977dcfec27', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '1e656bbef74c530482df1cef4ae06984', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, 'd7b0461209505cbf96a4cc7a45d81177', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '2ad677403de359f2952b68d8bca40bcc', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (1, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (2, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (3, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
@@ -508,9 +508,9 @@ INSERT INTO stored_format.signals VALUES (5, 2, 1800000000001, NULL, '{"child_en
 INSERT INTO stored_format.signals VALUES (6, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (7, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (8, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
-INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'f6ea468a73ed513783ccb9c4b131752d', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'dd2345f3f0095808bdb861b78ae021aa', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (3, 3, 1800000010000, NULL, '{"cancel":{"reason":"no"}}');
-INSERT INTO stored_format.workers VALUES (3984032161470804510, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
+INSERT INTO stored_format.workers VALUES (2775194504045004550, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
 SELECT pg_catalog.setval('stored_format.dispatches_number_seq', 8, true);
 SELECT pg_catalog.setval('stored_format.event_numbers', 22, true);
 SELECT pg_catalog.setval('stored_format.inbox_number_seq', 2, true);
@@ -552,7 +552,7 @@ CREATE INDEX dispatches_by_status ON stored_format.dispatches USING btree (statu
 CREATE INDEX dispatches_in_line ON stored_format.dispatches USING btree (destination, line, due_at, number) WHERE (line IS NOT NULL);
 CREATE INDEX dispatches_in_order ON stored_format.dispatches USING btree (order_key, destination, number) WHERE ((order_key IS NOT NULL) AND (status = 'ongoing'::text));
 CREATE UNIQUE INDEX events_by_id ON stored_format.events USING btree (id, tenant) WHERE (of_run = 0);
-CREATE INDEX events_of_runs ON stored_format.events USING btree (id) WHERE (of_run = 1);
+CREATE INDEX events_of_runs ON stored_format.events USING btree (of_run) WHERE (of_run <> 0);
 CREATE INDEX inbox_done ON stored_format.inbox USING btree (done_at) WHERE ((done_at IS NOT NULL) AND (error IS NULL));
 CREATE INDEX inbox_pending ON stored_format.inbox USING btree (number) WHERE (done_at IS NULL);
 CREATE UNIQUE INDEX runs_by_key ON stored_format.runs USING btree (key, saga, tenant, holds_key) WHERE (key IS NOT NULL);

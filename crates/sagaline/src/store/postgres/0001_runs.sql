@@ -94,7 +94,7 @@ CREATE SEQUENCE sagaline_event_numbers;
 -- The id of a run's event starts with the run's.
 CREATE TABLE sagaline_events (
     number      bigint PRIMARY KEY,
-    of_run      bigint NOT NULL, -- 1 or 0
+    of_run      bigint NOT NULL, -- 0, or the first 8 bytes of the run's id, which make a much smaller index
     at          bigint NOT NULL,
     tenant      text COLLATE "C" NOT NULL,
     id          text COLLATE "C" NOT NULL,
@@ -104,7 +104,7 @@ CREATE TABLE sagaline_events (
     payload     text NOT NULL
 );
 
-CREATE INDEX events_of_runs ON sagaline_events (id) WHERE of_run = 1;
+CREATE INDEX events_of_runs ON sagaline_events (of_run) WHERE of_run <> 0;
 CREATE UNIQUE INDEX events_by_id ON sagaline_events (id, tenant) WHERE of_run = 0;
 
 CREATE TABLE sagaline_dispatches (

@@ -3,7 +3,7 @@
 use super::search::Search;
 use super::values::{args, damaged};
 use super::{Cells, Sql};
-use crate::journal::Json;
+use crate::journal::{Json, RunId};
 use crate::store::{Event, EventFilter, EventInfo, Listed, StoreResult, StoredRoutes};
 
 pub const COLUMNS: &str = "id, of_run, tenant, type, actor, at, traceparent";
@@ -12,7 +12,7 @@ pub const COLUMNS: &str = "id, of_run, tenant, type, actor, at, traceparent";
 pub fn event(row: &mut Cells) -> StoreResult<Event> {
     let (id, of_run) = (row.text()?, row.flag()?);
     Ok(Event {
-        run: id.get(..uuid::fmt::Hyphenated::LENGTH).filter(|_| of_run).and_then(|run| run.parse().ok()),
+        run: run_in(&id).filter(|_| of_run),
         id,
         tenant: row.text()?,
         event_type: row.text()?,
@@ -23,6 +23,15 @@ pub fn event(row: &mut Cells) -> StoreResult<Event> {
     })
 }
 
+fn run_in(event_id: &str) -> Option<RunId> {
+    event_id.get(..uuid::fmt::Hyphenated::LENGTH)?.parse().ok()
+}
+
+/// The column of that name. A UUID's version is among these bits, so it is 0 for no run.
+pub fn of_run(run: Option<RunId>) -> i64 {
+    run.map_or(0, |run| run.0.as_u64_pair().0 as i64)
+}
+
 pub fn payload(row: &mut Cells) -> StoreResult<Json> {
     Json::parse(&row.text()?).map_err(damaged)
 }
@@ -30,11 +39,16 @@ pub fn payload(row: &mut Cells) -> StoreResult<Json> {
 pub async fn list(sql: &mut dyn Sql, filter: &EventFilter) -> StoreResult<Listed<EventInfo>> {
     let mut all = Search::of("events");
     all.and_given("number = ?", filter.number);
-    let with_id = "number IN (SELECT number FROM sagaline_events WHERE of_run = 0 AND id = ?
-                              UNION ALL SELECT number FROM sagaline_events WHERE of_run = 1 AND id = ?)";
-    all.and_given(with_id, filter.id.as_deref());
-    let of_run = "number IN (SELECT number FROM sagaline_events WHERE of_run = 1 AND id > ? AND id < ? || '.')";
-    all.and_given(of_run, filter.run);
+    let of_runs = "SELECT number FROM sagaline_events WHERE of_run <> 0 AND of_run =";
+    if let Some(id) = filter.id.as_deref() {
+        let (run, id) = (all.bind(of_run(run_in(id))), all.bind(id));
+        let of_no_run = "SELECT number FROM sagaline_events WHERE of_run = 0";
+        all.and(&format!("number IN ({of_no_run} AND id = {id} UNION ALL {of_runs} {run} AND id = {id})"));
+    }
+    if let Some(id) = filter.run {
+        let (run, id) = (all.bind(of_run(Some(id))), all.bind(id));
+        all.and(&format!("number IN ({of_runs} {run} AND id > {id} AND id < {id} || '.')"));
+    }
     all.is_narrow = all.given() > 0;
     all.and_given("type = ?", filter.event_type.as_deref());
     all.and_given("tenant = ?", filter.tenant.as_deref());

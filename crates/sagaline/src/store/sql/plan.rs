@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::run_row::RunRow;
 use super::values::args;
-use super::{Changes, Table, stale};
+use super::{Changes, Table, events, stale};
 use crate::journal::{Json, RunId, Timestamp};
 use crate::store::{
     Batch, Change, Guard, NewEvent, NewRun, NewSignal, Reply, RunWrite, StoreError, StoreResult, Write,
@@ -109,7 +109,7 @@ impl<'a, 'r> Plan<'a, 'r> {
                 Reply::Done
             }
             Write::Event(new) if !self.facts.event_ids.insert([&new.event.id, &new.event.tenant]) => Reply::Repeated,
-            Write::Event(new) => self.append_event(false, new).map(|()| Reply::Done)?,
+            Write::Event(new) => self.append_event(None, new).map(|()| Reply::Done)?,
             Write::Resume(run) => self.change(*run, |row| row.resume(now)),
             Write::Repair(run) => self.change(*run, |row| row.repair(now)),
             Write::Dismiss { run, note } => self.change(*run, |row| row.dismiss(note)),
@@ -193,7 +193,7 @@ impl<'a, 'r> Plan<'a, 'r> {
             let records = str::from_utf8(&row.records).map_err(|error| StoreError::Refused(error.to_string()))?;
             self.journal.push(args![number, row.number, row.at, row.checksum, records]);
         }
-        write.events.iter().try_for_each(|event| self.append_event(true, event))?;
+        write.events.iter().try_for_each(|event| self.append_event(Some(write.run), event))?;
         write.then.iter().try_for_each(|follow_up| self.add(follow_up).map(drop))?;
         Ok(Reply::Done)
     }
@@ -242,14 +242,18 @@ impl<'a, 'r> Plan<'a, 'r> {
         self.rows.get_mut(&run).map_or(Reply::NoRun, change)
     }
 
-    fn append_event(&mut self, of_run: bool, NewEvent { event, dispatches, routes }: &'a NewEvent) -> StoreResult<()> {
+    fn append_event(
+        &mut self,
+        run: Option<RunId>,
+        NewEvent { event, dispatches, routes }: &'a NewEvent,
+    ) -> StoreResult<()> {
         if self.routes.get_or_insert(*routes) != routes {
             return Err(stale());
         }
         let payload = event.payload.text();
         #[rustfmt::skip]
         self.events.push(args![
-            i64::from(of_run), event.time, &*event.tenant, &*event.id, &*event.event_type, event.actor.as_deref(),
+            events::of_run(run), event.time, &*event.tenant, &*event.id, &*event.event_type, event.actor.as_deref(),
             event.traceparent.as_deref(), payload,
         ]);
         let nth = -(self.events.len() as i64);

@@ -40,9 +40,15 @@ impl<'a> Search<'a> {
 
     pub fn and_given(&mut self, condition: &str, value: Option<impl Into<Arg<'a>>>) {
         if let Some(value) = value {
-            self.args.push(value.into());
-            self.and(&condition.replace('?', &format!("${}", self.args.len())));
+            let parameter = self.bind(value);
+            self.and(&condition.replace('?', &parameter));
         }
+    }
+
+    /// Gives what stands for the value in a condition.
+    pub fn bind(&mut self, value: impl Into<Arg<'a>>) -> String {
+        self.args.push(value.into());
+        format!("${}", self.args.len())
     }
 
     /// How many conditions have a value.

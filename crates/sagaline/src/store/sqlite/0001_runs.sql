@@ -90,7 +90,7 @@ CREATE TABLE sagaline_published (
 -- The id of a run's event starts with the run's.
 CREATE TABLE sagaline_events (
     number      INTEGER PRIMARY KEY,
-    of_run      INTEGER NOT NULL, -- 1 or 0
+    of_run      INTEGER NOT NULL, -- 0, or the first 8 bytes of the run's id, which make a much smaller index
     at          INTEGER NOT NULL,
     tenant      TEXT NOT NULL,
     id          TEXT NOT NULL,
@@ -100,7 +100,7 @@ CREATE TABLE sagaline_events (
     payload     TEXT NOT NULL
 ) STRICT;
 
-CREATE INDEX sagaline_events_of_runs ON sagaline_events (id) WHERE of_run = 1;
+CREATE INDEX sagaline_events_of_runs ON sagaline_events (of_run) WHERE of_run <> 0;
 CREATE UNIQUE INDEX sagaline_events_by_id ON sagaline_events (id, tenant) WHERE of_run = 0;
 
 CREATE TABLE sagaline_dispatches (

@@ -98,7 +98,7 @@ fn prepare(location: &Path, options: &SqliteOptions) -> rusqlite::Result<Result<
     }
     // On macOS only `fullfsync` reaches the disk. A log that has grown is cut back once it starts afresh.
     connection.execute_batch(&format!(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = {};",
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = {};",
         options.wal_bytes / 4
     ))?;
     if version < MIGRATIONS.len() {
