@@ -29,7 +29,7 @@ pub async fn sleepers(store: &Place, runs: u64) -> Result<Value> {
     )
 }
 
-/// Each run is cut off in the second of its three steps.
+/// Each run is cut off in the second of its three steps. To compare, as many are then started and run whole.
 pub async fn resume(store: &Place, runs: u64) -> Result<Value> {
     let hangs = async |mut cx: sagaline::Cx<()>, _: Work| {
         cx.step("s", |_| async { Ok(json!({ "i": 0 })) }).await?;
@@ -46,13 +46,17 @@ pub async fn resume(store: &Place, runs: u64) -> Result<Value> {
     let engine = store.open(sagas::builder()).await?;
     until_none(&engine, &[Status::Queued, Status::Running]).await?;
     let per_s = runs as f64 / start.elapsed().as_secs_f64();
+    let start = Instant::now();
+    start_many(&engine, SEQ, Work::SMALL, runs).await?;
+    until_none(&engine, &[Status::Queued, Status::Running]).await?;
+    let whole_per_s = runs as f64 / start.elapsed().as_secs_f64();
     let others = Status::ALL.into_iter().filter(|&status| status != Status::Completed).collect();
     ensure!(
         engine.list(Filter { statuses: others, ..Filter::default() }).await?.runs.is_empty(),
         "not all runs completed"
     );
     engine.shutdown().await;
-    Ok(json!({ "per_s": rounded(per_s) }))
+    Ok(json!({ "per_s": rounded(per_s), "whole_per_s": rounded(whole_per_s) }))
 }
 
 async fn start_many<I: SagaValue + Copy, O: SagaValue>(
