@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
+mod backlog;
 mod client;
 mod committer;
 mod engine;

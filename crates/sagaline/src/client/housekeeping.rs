@@ -1,11 +1,12 @@
 //! The store as a whole: who works on it, how it is doing, and deleting what is old.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use super::{CallError, Client};
 use crate::journal::Status;
 use crate::limits::Limits;
 use crate::store::{Cursor, Prune, Reply, Stats, WorkerInfo, Write};
+use crate::worker::ago;
 
 impl Client {
     /// Every engine that is open on the store, and those that died and have not been taken over.
@@ -18,7 +19,7 @@ impl Client {
     pub async fn stats(&self, period: Duration) -> Result<Stats, CallError> {
         self.check_unconfined("statistics")?;
         let env = &self.worker().env;
-        Ok(env.store.stats(env.host.now().checked_sub(period).unwrap_or(UNIX_EPOCH)).await?)
+        Ok(env.store.stats(ago(env.host.now(), period)).await?)
     }
 
     /// This engine's limits.

@@ -20,13 +20,20 @@ impl Client {
     /// Says whether there was any.
     pub(crate) async fn empty_inbox(worker: &Arc<Worker>) -> Result<bool, CallError> {
         let rows = worker.env.store.inbox(worker.sagas()).await?;
+        let mut outcome = Ok(!rows.is_empty());
         // A message may be for a run that an earlier row starts, so only rows of one kind go together.
         for rows in rows.chunk_by(|one, next| one.kind == next.kind) {
             let ready = try_join_all(rows.iter().map(|row| prepare(worker, row))).await?;
             let done = rows.iter().zip(ready).map(|(row, ready)| settle(worker, row.number, ready));
-            join_all(done).await.into_iter().collect::<Result<(), _>>()?;
+            if let Some(trouble) = join_all(done).await.into_iter().find_map(Result::err) {
+                // Events that only another worker can route hold up no start or message.
+                if rows[0].kind.as_deref() != Some(Verb::Publish.word().as_bytes()) {
+                    return Err(trouble);
+                }
+                outcome = Err(trouble);
+            }
         }
-        Ok(!rows.is_empty())
+        outcome
     }
 }
 

@@ -67,7 +67,7 @@ impl<O> RunHandle<O> {
         let env = &self.client.worker().env;
         let input = env.input_of(self.id).await?;
         let admitted = match env.sagas.admit_text(&info.saga, input.text(), &env.limits) {
-            Err(Rejected::Unknown) => Ok(Admitted { input, derived_key: None, flow_key: None }),
+            Err(Rejected::Unknown) => Ok(Admitted { input, derived_key: None, flow_key: info.flow_key.clone() }),
             checked => checked,
         };
         let mut request = Request::new(&self.client, &info.saga, admitted);

@@ -1,7 +1,7 @@
 //! Tries a step or an undo until it succeeds or its policy gives up.
 
 use std::any::Any;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -113,7 +113,7 @@ impl Run {
             let span = tracing::info_span!("attempt", step = ?name, role = role.word(), number);
             let attempt = Attempt::in_run(self.clone(), entry, role.clone(), number);
             let start = self.env.host.instant();
-            let result = self.try_once(entry, job, attempt.clone()).instrument(span).await;
+            let result = self.try_once(entry, job, &attempt).instrument(span).await;
             self.env.committer.tally.steps.note(self.env.host.instant() - start);
             let events = attempt.finish();
             match result {
@@ -174,15 +174,30 @@ impl Run {
         }
     }
 
-    async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: Attempt) -> Result<Output, Error> {
+    async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: &Attempt) -> Result<Output, Error> {
+        let decode = job.decode;
         let tried = async {
-            match job.timeout {
-                None => self.begin_work(entry, job, attempt).await,
-                Some(limit) => Box::pin(self.work_within(limit, entry, job, attempt)).await,
+            let (timeout, work) = (job.timeout, self.begin_work(entry, job, attempt.clone()));
+            match timeout {
+                None => work.await,
+                Some(limit) => Box::pin(self.env.host.within(limit, work)).await.unwrap_or_else(|| {
+                    let message = format_args!("timed out after {limit:?}");
+                    Err(Error::of(Failure::new(FailureKind::TimedOut, message).in_doubt()))
+                }),
             }
         };
         let caught = AssertUnwindSafe(tried).catch_unwind().await;
-        caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt())))
+        match caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt()))) {
+            // It may yet commit, whoever stopped waiting for it.
+            Err(error) if attempt.has_open_transaction() => {
+                let committed = Box::pin(attempt.settle_transaction(error)).await?;
+                let decoded = catch_unwind(|| decode(committed));
+                decoded
+                    .map_err(|panic| Error::of(Failure::panicked(&*panic).in_doubt()))?
+                    .map_err(|problem| Error::permanent(problem).unsure())
+            }
+            ended => ended,
+        }
     }
 
     fn begin_work<'a>(
@@ -195,21 +210,6 @@ impl Run {
             None => (job.work)(attempt),
             Some(probe) => probe.attempt(self.tried(entry, &attempt), job, attempt),
         }
-    }
-
-    async fn work_within(
-        &self,
-        limit: Duration,
-        entry: EntryId,
-        job: &mut Job<'_>,
-        attempt: Attempt,
-    ) -> Result<Output, Error> {
-        if let Some(ended) = self.env.host.within(limit, self.begin_work(entry, job, attempt.clone())).await {
-            return ended;
-        }
-        let timed_out = Failure::new(FailureKind::TimedOut, format_args!("timed out after {limit:?}")).in_doubt();
-        let committed = attempt.settle_transaction(Error::of(timed_out)).await?;
-        (job.decode)(committed).map_err(|problem| Error::permanent(problem).unsure())
     }
 
     fn tried(&self, entry: EntryId, attempt: &Attempt) -> Tried {

@@ -123,8 +123,7 @@ impl Env {
         [Stage::Open, Stage::Draining, Stage::Stopped][usize::from(self.stage.load(SeqCst))]
     }
 
-    /// Says whether this call was the one to get there.
-    pub fn advance_to(&self, stage: Stage) -> bool {
-        self.stage.fetch_max(stage as u8, SeqCst) < stage as u8
+    pub fn advance_to(&self, stage: Stage) {
+        self.stage.fetch_max(stage as u8, SeqCst);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::transactional::Inquest;
+use super::transactional::Begun;
 use super::{Error, Result};
 use crate::host::{Host, Tokio};
 use crate::journal::{Emitted, EntryId, Failure, Json, Plain, Readable, RunId};
@@ -24,8 +24,7 @@ struct Inner {
     role: Role,
     number: u32,
     key: OnceLock<String>,
-    /// Set when it begins a transaction.
-    inquest: OnceLock<Inquest>,
+    transaction: OnceLock<Begun>,
     /// The events and their bytes so far, until the attempt is over.
     events: Mutex<Option<(Vec<Emitted>, usize)>>,
 }
@@ -40,7 +39,7 @@ impl Attempt {
             role,
             number,
             key: OnceLock::new(),
-            inquest: OnceLock::new(),
+            transaction: OnceLock::new(),
             events,
         }))
     }
@@ -55,7 +54,7 @@ impl Attempt {
             role: Role::Effect,
             number: 1,
             key,
-            inquest: OnceLock::new(),
+            transaction: OnceLock::new(),
             events,
         }))
     }
@@ -70,8 +69,8 @@ impl Attempt {
         self.0.run.as_deref()
     }
 
-    pub(super) fn inquest(&self) -> &OnceLock<Inquest> {
-        &self.0.inquest
+    pub(super) fn transaction(&self) -> &OnceLock<Begun> {
+        &self.0.transaction
     }
 
     pub(crate) fn finish(&self) -> Vec<Emitted> {

@@ -2,6 +2,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
+use rusqlite::ErrorCode;
 use serde::Serialize;
 
 use crate::journal::{Caveat, Failure, FailureKind, Json};
@@ -36,6 +37,8 @@ struct Inner {
     by_shutdown: bool,
     /// It is known that no attempt so far has had its effect.
     is_certain: bool,
+    /// It says that SQLite's disk or memory has failed or is full.
+    by_sqlite: bool,
 }
 
 impl Error {
@@ -74,7 +77,7 @@ impl Error {
     }
 
     pub(crate) fn of(failure: Failure) -> Self {
-        Self(Box::new(Inner { failure, retry_after: None, by_shutdown: false, is_certain: false }))
+        Self(Box::new(Inner { failure, retry_after: None, by_shutdown: false, is_certain: false, by_sqlite: false }))
     }
 
     pub(crate) fn certain(mut self) -> Self {
@@ -93,6 +96,10 @@ impl Error {
 
     pub(crate) fn is_by_shutdown(&self) -> bool {
         self.0.by_shutdown
+    }
+
+    pub(super) fn is_by_sqlite(&self) -> bool {
+        self.0.by_sqlite
     }
 
     pub(crate) fn into_failure(self) -> Failure {
@@ -122,7 +129,11 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
             return Self::of(failure.clone());
         }
         let (mut message, mut caveat) = (error.to_string(), None);
+        let mut by_sqlite = false;
         for source in std::iter::successors(error.source(), |error| error.source()).take(64) {
+            by_sqlite |= source.downcast_ref::<rusqlite::ffi::Error>().is_some_and(|error| {
+                matches!(error.code, ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory)
+            });
             let text = source.to_string();
             match source.downcast_ref::<Caveat>() {
                 Some(found) => caveat = Some(found),
@@ -133,6 +144,7 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
         }
         let mut converted = Self::retryable(message);
         (converted.0.failure.unsure, converted.0.by_shutdown) = (caveat.is_some(), caveat == Some(&Caveat::ShutDown));
+        converted.0.by_sqlite = by_sqlite;
         converted
     }
 }

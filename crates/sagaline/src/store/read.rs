@@ -31,6 +31,8 @@ pub struct RunInfo {
     pub parent: Option<RunId>,
     /// Higher ones leave the queue first.
     pub priority: i32,
+    /// A hash of what the saga's bound per key counts it under.
+    pub flow_key: Option<String>,
     /// Where it is.
     pub status: Status,
     /// Why it, or its last repair, is stuck; or the note that it was dismissed with.
@@ -206,7 +208,7 @@ pub struct Survey {
 }
 
 impl From<RunInfo> for NewRun {
-    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, parent, priority, .. }: RunInfo) -> Self {
-        Self { saga, tenant, key, actor, metadata, rerun_of, parent, priority, flow_key: None }
+    fn from(RunInfo { saga, tenant, key, actor, metadata, rerun_of, parent, priority, flow_key, .. }: RunInfo) -> Self {
+        Self { saga, tenant, key, actor, metadata, rerun_of, parent, priority, flow_key }
     }
 }

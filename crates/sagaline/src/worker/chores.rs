@@ -108,6 +108,6 @@ impl Worker {
     }
 }
 
-fn ago(now: SystemTime, period: Duration) -> SystemTime {
+pub(crate) fn ago(now: SystemTime, period: Duration) -> SystemTime {
     now.checked_sub(period).unwrap_or(UNIX_EPOCH)
 }

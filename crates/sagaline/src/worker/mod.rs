@@ -25,7 +25,7 @@ use crate::hub::{Pumps, Senders};
 use crate::journal::RunId;
 use crate::run::{Env, Run, Stage};
 use crate::store::Flow;
-pub(crate) use chores::Chores;
+pub(crate) use chores::{Chores, ago};
 pub(crate) use due::Due;
 #[cfg(feature = "cron")]
 pub use schedule::{CatchUp, Schedule};

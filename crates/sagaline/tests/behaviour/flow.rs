@@ -147,3 +147,15 @@ async fn a_key_bound_holds_for_a_caller_that_lacks_the_hook() {
     sleep(SECOND).await;
     assert_eq!(rig.number("SELECT count(*) FROM sagaline_runs WHERE status = 'running'").await, Some(1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_is_run_again_without_its_saga_counts_under_the_same_key() {
+    let (rig, log) = (Rig::new(), Log::default());
+    let worker = log.worker(&rig, WORK.concurrency_per_key(1, String::clone), 100).await;
+    let ended = worker.run(WORK, "hot".into()).handle().await.unwrap().id();
+    let console = rig.open(|b| b.client_only()).await;
+    let again = console.by_id(ended).await.unwrap().run_again().await.unwrap();
+    worker.run(WORK, "hot".into()).await.unwrap();
+    again.result().await.unwrap();
+    assert_eq!((log.inputs().len(), log.most(100 * MS, |_, input| input.into())), (3, 1));
+}

@@ -119,3 +119,15 @@ async fn an_old_worker_keeps_a_new_field() {
     let kept = "SELECT (SELECT count(*) FROM sagaline_journal WHERE records LIKE '%JPY%') + (SELECT count(*) FROM sagaline_inbox WHERE payload LIKE '%JPY%')";
     assert_ne!(rig.number(kept).await, Some(0), "the field is gone");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_this_worker_cannot_route_holds_up_no_start() {
+    let rig = Rig::new();
+    let engine = worker(&rig).await;
+    rig.number("UPDATE sagaline_routes SET version = 9, document = '{\"of a newer version\": 1}'").await;
+    sleep(SECOND).await;
+    let rows = "('publish', NULL, NULL, 'paid', '1'), ('start', 'sum', 'a', NULL, '1')";
+    rig.number(&format!("INSERT INTO sagaline_inbox (kind, saga, key, name, payload) VALUES {rows}")).await;
+    until(async || engine.by_key(SUM, "a").await.is_ok()).await;
+    assert_eq!(rig.number("SELECT count(*) FROM sagaline_inbox WHERE done_at IS NULL").await, Some(1));
+}

@@ -218,3 +218,12 @@ async fn replay_tries_the_undos_of_a_parent() {
     }
     assert_eq!(found, [1, 1]);
 }
+
+#[test]
+fn a_fault_shows_the_code_that_makes_it() {
+    macro_rules! shown_as_written {
+        ($($fault:expr),*) => { $(assert_eq!(format!("{:?}", $fault), stringify!($fault));)* };
+    }
+    shown_as_written!(Fault::fail_step("a"), Fault::fail_undo("a"), Fault::repeat_step("a"), Fault::repeat_undo("a"));
+    shown_as_written!(Fault::crash_before(1), Fault::crash_after(1), Fault::cancel_before(1), Fault::cancel_after(1));
+}

@@ -201,45 +201,62 @@ async fn a_rolled_back_submission_has_no_outcome() {
 }
 
 #[tokio::test]
-async fn a_transactional_step_that_times_out_is_not_in_doubt() {
+async fn law_7_a_transactional_step_that_times_out_succeeds_if_it_commits() {
+    const SLOW: Saga<bool, ()> = Saga::new("slow");
     let rig = Rig::new();
-    let store = Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap();
     rig.sql().execute("CREATE TABLE ledger (n)", []).unwrap();
-    let body = async |mut cx: Cx<()>, ()| {
-        let step = cx.step("debit", |attempt| {
-            attempt.in_sqlite(|db| {
-                std::thread::sleep(300 * MS);
-                Ok(db.execute("INSERT INTO ledger VALUES (5)", [])?)
-            })
-        });
-        step.timeout(50 * MS).undo(async |_, _, _| Ok(())).await.map(drop)
+    let body = async |mut cx: Cx<()>, by_own_timer: bool| {
+        let (own, engines) = if by_own_timer { (50 * MS, DAY) } else { (DAY, 50 * MS) };
+        let debit = |db: &rusqlite::Connection| {
+            std::thread::sleep(300 * MS);
+            Ok(db.execute("INSERT INTO ledger VALUES (5)", [])?)
+        };
+        let step =
+            cx.step("debit", |attempt| async move { tokio::time::timeout(own, attempt.in_sqlite(debit)).await? });
+        step.timeout(engines).undo(async |_, _, _| Ok(())).await.map(drop)
     };
-    let engine = Engine::builder(()).saga(SAGA, body).open_store(store).await.unwrap();
-    engine.run(SAGA, ()).await.unwrap();
-    assert_eq!(rig.sql().query_row("SELECT count(*) FROM ledger", [], |row| row.get(0)), Ok(1));
+    let engine = Engine::builder(()).saga(SLOW, body).open(rig.file()).await.unwrap();
+    engine.run(SLOW, false).await.unwrap();
+    engine.run(SLOW, true).await.unwrap();
+    assert_eq!(rig.sql().query_row("SELECT count(*) FROM ledger", [], |row| row.get(0)), Ok(2));
 }
 
 #[tokio::test]
-async fn a_full_disk_in_a_transactional_step_is_no_failure() {
+async fn law_10_a_full_disk_in_a_transactional_step_is_no_failure() {
+    const FILL: Saga<String, ()> = Saga::new("fill");
     let rig = Rig::new();
-    let store = Sqlite::open(rig.file(), SqliteOptions::default()).await.unwrap();
-    rig.sql().execute("CREATE TABLE ledger (n)", []).unwrap();
-    static FULL: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(true);
-    let body = async |mut cx: Cx<()>, ()| {
-        let step = cx.step("debit", |attempt| {
-            attempt.in_sqlite(|db| {
-                if FULL.swap(false, std::sync::atomic::Ordering::SeqCst) {
-                    db.query_row("PRAGMA max_page_count = 1", [], |_| Ok(()))?;
-                }
-                let inserted = db.execute("INSERT INTO ledger VALUES (zeroblob(1000000))", []);
-                db.query_row("PRAGMA max_page_count = 1000000", [], |_| Ok(()))?;
-                Ok(inserted?)
-            })
-        });
-        step.undo(async |_, _, _| Ok(())).await.map(drop)
+    rig.sql().execute("CREATE TABLE ledger (n NOT NULL)", []).unwrap();
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let body = async |mut cx: Cx<()>, insert: String| {
+        let work = move |db: &rusqlite::Connection| {
+            if CALLS.fetch_add(1, SeqCst).is_multiple_of(2) {
+                db.query_row("PRAGMA max_page_count = 1", [], |_| Ok(()))?;
+            }
+            let inserted = db.execute(&insert, []);
+            db.query_row("PRAGMA max_page_count = 1000000", [], |_| Ok(()))?;
+            Ok(inserted?)
+        };
+        cx.step("debit", move |attempt| attempt.in_sqlite(work.clone())).await.map(drop)
     };
+    let engine = Engine::builder(()).saga(FILL, body).open(rig.file()).await.unwrap();
+    // SQLite rolls back the whole transaction for one row, and only the statement for several.
+    for rows in ["(zeroblob(1000000))", "(1), (zeroblob(1000000))"] {
+        engine.run(FILL, format!("INSERT INTO ledger VALUES {rows}")).await.unwrap();
+    }
+    assert_eq!(CALLS.load(SeqCst), 4);
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn a_step_that_rolls_back_its_postgres_transaction_is_not_reported_done() {
+    let body = async |mut cx: Cx<()>, ()| {
+        let work =
+            async |mut db: sagaline::PgTransaction| Ok(sqlx::raw_sql("ROLLBACK").execute(&mut *db).await.map(drop)?);
+        cx.step("debit", move |attempt| attempt.in_postgres(work)).await
+    };
+    let store = postgres(&setting("POSTGRES"), &new_schema()).await;
     let engine = Engine::builder(()).saga(SAGA, body).open_store(store).await.unwrap();
-    engine.run(SAGA, ()).await.unwrap_or_else(|error| panic!("{error}"));
+    assert_says(engine.run(SAGA, ()).await.unwrap_err(), &["must leave the transaction open"]);
 }
 
 #[tokio::test]
@@ -276,11 +293,20 @@ async fn steps_that_wait_for_a_lock_hold_up_no_other_run() {
 #[tokio::test]
 async fn law_13_steps_share_a_sqlite_transaction_and_none_suffers_for_another() {
     const MANY: Saga<(), Vec<bool>> = Saga::new("many");
-    const SPOILERS: [&str; 5] = ["", "SELECT nothing", "INSERT INTO ledger VALUES (NULL, 9)", "COMMIT", "ROLLBACK"];
+    const SPOILERS: [&str; 5] = [
+        "INSERT OR ROLLBACK INTO account VALUES (1), (1)",
+        "SELECT nothing",
+        "INSERT INTO ledger VALUES (NULL, 9)",
+        "COMMIT",
+        "ROLLBACK",
+    ];
     let rig = Rig::new();
     let tables = "CREATE TABLE account (id INTEGER PRIMARY KEY);
                   CREATE TABLE ledger (n, account REFERENCES account DEFERRABLE INITIALLY DEFERRED)";
     rig.sql().execute_batch(tables).unwrap();
+    fn spoiler_of(n: usize) -> &'static str {
+        if n % 4 == 3 { SPOILERS[n % 5] } else { "" }
+    }
     static SHARED: AtomicU32 = AtomicU32::new(0);
     let step = async |mut cx: Cx<std::sync::Mutex<rusqlite::Connection>>, n: usize| {
         let outside = cx.app();
@@ -289,7 +315,7 @@ async fn law_13_steps_share_a_sqlite_transaction_and_none_suffers_for_another() 
                 |db: &rusqlite::Connection| db.query_row("SELECT count(*) FROM ledger", [], |row| row.get::<_, u32>(0));
             SHARED.fetch_add((rows(db)? > rows(&outside.lock().unwrap())?).into(), SeqCst);
             db.execute("INSERT INTO ledger VALUES (?1, NULL)", [n as i64])?;
-            Ok(db.execute_batch(SPOILERS[if n % 4 == 3 { n % 5 } else { 0 }])?)
+            Ok(db.execute_batch(spoiler_of(n))?)
         };
         cx.step("write", move |attempt| attempt.in_sqlite(work.clone())).await
     };
@@ -299,7 +325,7 @@ async fn law_13_steps_share_a_sqlite_transaction_and_none_suffers_for_another() 
     };
     let engine = Engine::builder(std::sync::Mutex::new(rig.sql())).saga(MANY, body).open(rig.file()).await.unwrap();
     for (n, succeeded) in engine.run(MANY, ()).await.unwrap().into_iter().enumerate() {
-        let spoiler = SPOILERS[if n % 4 == 3 { n % 5 } else { 0 }];
+        let spoiler = spoiler_of(n);
         let rows = rig.sql().query_row("SELECT count(*) FROM ledger WHERE n = ?1", [n as i64], |row| row.get(0));
         assert_eq!((succeeded, rows), (spoiler.is_empty(), Ok(u32::from(["", "COMMIT"].contains(&spoiler)))), "{n}");
     }

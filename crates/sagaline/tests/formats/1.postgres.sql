@@ -234,7 +234,7 @@ CREATE TABLE stored_format.published (
 CREATE TABLE stored_format.receipts (
     run text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
-    attempt bigint NOT NULL,
+    turn bigint NOT NULL,
     output text
 );
 CREATE TABLE stored_format.runs (
@@ -322,7 +322,7 @@ INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.complete', 5);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.failed', 2);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'events', 18);
 INSERT INTO stored_format.destinations VALUES ('h', 0, NULL);
-INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 2775194504045004550, 1, 0, 0, 1800000000001, NULL, NULL);
+INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 5391776504235998321, 1, 0, 0, 1800000000001, NULL, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (1, 1, 'h', '[4,"constant",86400000,86400000]', 'd3b112b72a995d65ae3efcedf1fcc53d', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (2, 2, 'h', '[4,"constant",86400000,86400000]', '55e771aecd8657688112f49ac50a60a0', 13, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (3, 3, 'h', '[4,"constant",86400000,86400000]', '9fb2d2664e0c5d50b5ba33e7ef2a6276', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
@@ -330,28 +330,28 @@ INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (4, 4, 'h', 
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (5, 5, 'h', '[4,"constant",86400000,86400000]', 'deaccddcfde45144a26bbc3fc0088fe2', 9, 1800086400001, NULL, NULL, 'ongoing', 0, NULL, 1, 1, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (6, 6, 'h', '[4,"constant",86400000,86400000]', 'c8e62c0aa74a5c67817127d90652591e', 10, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (7, 7, 'h', '[4,"constant",86400000,86400000]', '644f303f70d6596ea07bc1dc5c94ee6d', 7, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
-INSERT INTO stored_format.events VALUES (8, 117964800000028938, 1800000000001, 'default', '01a3185c-5000-710a-b58c-7239eb8339e7-3-0', 'begun', NULL, NULL, '"running"');
-INSERT INTO stored_format.events VALUES (7, 117964800000029801, 1800000000001, 'default', '01a3185c-5000-7469-943f-1110e827fcfd-3-0', 'begun', NULL, NULL, '"stuck"');
-INSERT INTO stored_format.events VALUES (6, 117964800000030473, 1800000000001, 'default', '01a3185c-5000-7709-a81f-fd48c9c608c2-3-0', 'begun', NULL, NULL, '"sleeping"');
-INSERT INTO stored_format.events VALUES (5, 117964800000030497, 1800000000001, 'default', '01a3185c-5000-7721-a67d-08622a0cb631-3-0', 'begun', NULL, NULL, '"waiting"');
-INSERT INTO stored_format.events VALUES (2, 117964800000031224, 1800000000001, 'default', '01a3185c-5000-79f8-9301-9223b49c17b7-3-0', 'begun', NULL, NULL, '"compensated"');
-INSERT INTO stored_format.events VALUES (4, 117964800000031589, 1800000000001, 'default', '01a3185c-5000-7b65-8223-fa39a73c561c-3-0', 'begun', NULL, NULL, '"failed"');
-INSERT INTO stored_format.events VALUES (1, 117964800000031804, 1800000000001, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-3-0', 'begun', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (3, 117964800000032319, 1800000000001, 'default', '01a3185c-5000-7e3f-971d-57d853541fa6-3-0', 'begun', NULL, NULL, '"cancelled"');
-INSERT INTO stored_format.events VALUES (10, 117964800000029398, 1800000000001, 'default', '01a3185c-5000-72d6-be26-6f1b5f6cb652-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-72d6-be26-6f1b5f6cb652","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (9, 117964800000029420, 1800000000001, 'default', '01a3185c-5000-72ec-af7a-6b655ce4be03-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-72ec-af7a-6b655ce4be03","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (12, 117964800000029557, 1800000000001, 'default', '01a3185c-5000-7375-88aa-ccbe5858a2c1-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7375-88aa-ccbe5858a2c1","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (16, 117964800000030595, 1800000000001, 'default', '01a3185c-5000-7783-82ac-4c895a98b364-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7783-82ac-4c895a98b364","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (15, 117964800000031594, 1800000000001, 'default', '01a3185c-5000-7b6a-8fb9-07c8522fb831-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7b6a-8fb9-07c8522fb831","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (11, 117964800000031983, 1800000000001, 'default', '01a3185c-5000-7cef-85c1-01d65d1ab45d-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7cef-85c1-01d65d1ab45d","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (14, 117964800000032569, 1800000000001, 'default', '01a3185c-5000-7f39-b7e1-8d125d32b561-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7f39-b7e1-8d125d32b561","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (13, 117964800000032632, 1800000000001, 'default', '01a3185c-5000-7f78-a390-dbcb5257b6fa-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7f78-a390-dbcb5257b6fa","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (17, 117964800000031224, 1800000000002, 'default', '01a3185c-5000-79f8-9301-9223b49c17b7-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-79f8-9301-9223b49c17b7","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
-INSERT INTO stored_format.events VALUES (18, 117964800000031589, 1800000000002, 'default', '01a3185c-5000-7b65-8223-fa39a73c561c-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7b65-8223-fa39a73c561c","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
-INSERT INTO stored_format.events VALUES (19, 117964800000031804, 1800000010000, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-24-0', 'done', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (20, 117964800000031804, 1800000010000, 'default', '01a3185c-5000-7c3c-8a2b-6826582115f7-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7c3c-8a2b-6826582115f7","saga":"order","status":"completed","key":"completed"}');
-INSERT INTO stored_format.events VALUES (21, 0, 1800000010000, 'default', '0bb91f74-af36-5cad-a390-31364cce1487', 'key', NULL, NULL, 'null');
-INSERT INTO stored_format.events VALUES (22, 117964800000032319, 1800000010000, 'default', '01a3185c-5000-7e3f-971d-57d853541fa6-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7e3f-971d-57d853541fa6","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
+INSERT INTO stored_format.events VALUES (5, 117964800000028803, 1800000000001, 'default', '01a3185c-5000-7083-84c2-bfb24486954b-3-0', 'begun', NULL, NULL, '"waiting"');
+INSERT INTO stored_format.events VALUES (6, 117964800000028925, 1800000000001, 'default', '01a3185c-5000-70fd-9094-084e91fa6156-3-0', 'begun', NULL, NULL, '"sleeping"');
+INSERT INTO stored_format.events VALUES (8, 117964800000028999, 1800000000001, 'default', '01a3185c-5000-7147-b1e1-113750bdecb5-3-0', 'begun', NULL, NULL, '"running"');
+INSERT INTO stored_format.events VALUES (7, 117964800000030793, 1800000000001, 'default', '01a3185c-5000-7849-a206-0e92ad5fcac2-3-0', 'begun', NULL, NULL, '"stuck"');
+INSERT INTO stored_format.events VALUES (4, 117964800000030841, 1800000000001, 'default', '01a3185c-5000-7879-aa6b-df32aebcbeb6-3-0', 'begun', NULL, NULL, '"failed"');
+INSERT INTO stored_format.events VALUES (1, 117964800000030980, 1800000000001, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-3-0', 'begun', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (3, 117964800000031780, 1800000000001, 'default', '01a3185c-5000-7c24-b5bd-7cf1c030f45b-3-0', 'begun', NULL, NULL, '"cancelled"');
+INSERT INTO stored_format.events VALUES (2, 117964800000032454, 1800000000001, 'default', '01a3185c-5000-7ec6-9888-cee2c55a04a0-3-0', 'begun', NULL, NULL, '"compensated"');
+INSERT INTO stored_format.events VALUES (9, 117964800000029188, 1800000000001, 'default', '01a3185c-5000-7204-b409-534a5a14bc77-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7204-b409-534a5a14bc77","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (14, 117964800000029617, 1800000000001, 'default', '01a3185c-5000-73b1-8479-9d1b5603a214-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-73b1-8479-9d1b5603a214","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (11, 117964800000029675, 1800000000001, 'default', '01a3185c-5000-73eb-b7a4-05675089b8d3-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-73eb-b7a4-05675089b8d3","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (15, 117964800000029704, 1800000000001, 'default', '01a3185c-5000-7408-b154-1f9e5425af88-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7408-b154-1f9e5425af88","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (12, 117964800000029920, 1800000000001, 'default', '01a3185c-5000-74e0-bd5f-281754958fe9-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-74e0-bd5f-281754958fe9","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (16, 117964800000029956, 1800000000001, 'default', '01a3185c-5000-7504-93f7-01d15ab8ae1d-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7504-93f7-01d15ab8ae1d","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (10, 117964800000030087, 1800000000001, 'default', '01a3185c-5000-7587-af18-1a0954318a9f-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7587-af18-1a0954318a9f","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (13, 117964800000031756, 1800000000001, 'default', '01a3185c-5000-7c0c-8425-718b53f48602-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7c0c-8425-718b53f48602","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (18, 117964800000030841, 1800000000002, 'default', '01a3185c-5000-7879-aa6b-df32aebcbeb6-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7879-aa6b-df32aebcbeb6","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
+INSERT INTO stored_format.events VALUES (17, 117964800000032454, 1800000000002, 'default', '01a3185c-5000-7ec6-9888-cee2c55a04a0-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-7ec6-9888-cee2c55a04a0","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
+INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '734611a2-2aac-53b4-b60b-45ea691294db', 'key', NULL, NULL, 'null');
+INSERT INTO stored_format.events VALUES (20, 117964800000030980, 1800000010000, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-24-0', 'done', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (21, 117964800000030980, 1800000010000, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7904-8485-b0ee0f2f0fb0","saga":"order","status":"completed","key":"completed"}');
+INSERT INTO stored_format.events VALUES (22, 117964800000031780, 1800000010000, 'default', '01a3185c-5000-7c24-b5bd-7cf1c030f45b-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7c24-b5bd-7cf1c030f45b","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'start', 'default', 'order', 'submitted', NULL, NULL, '"submitted"', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'send', 'default', 'order', 'submitted', NULL, 'go', '1', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.journal VALUES (1, 0, 1800000000000, 3388025139, '[{"opened":{"input":"completed"}}]');
@@ -388,14 +388,14 @@ INSERT INTO stored_format.journal VALUES (14, 0, 1800000000001, 3110036493, '[{"
 INSERT INTO stored_format.journal VALUES (15, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (16, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (17, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
-INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 1552052465, '[{"child_started":{"entry":9,"run":"01a3185c-5000-72ec-af7a-6b655ce4be03"}}]');
-INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 210939255, '[{"child_started":{"entry":9,"run":"01a3185c-5000-72d6-be26-6f1b5f6cb652"}}]');
-INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 2486018345, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7cef-85c1-01d65d1ab45d"}}]');
-INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 985949788, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7375-88aa-ccbe5858a2c1"}}]');
-INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 2363504770, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7f78-a390-dbcb5257b6fa"}}]');
-INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 1244552390, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7f39-b7e1-8d125d32b561"}}]');
-INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 3205797753, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7b6a-8fb9-07c8522fb831"}}]');
-INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 1801398392, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7783-82ac-4c895a98b364"}}]');
+INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 1737085283, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7204-b409-534a5a14bc77"}}]');
+INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 3270446774, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7587-af18-1a0954318a9f"}}]');
+INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 3050212744, '[{"child_started":{"entry":9,"run":"01a3185c-5000-73eb-b7a4-05675089b8d3"}}]');
+INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 1599293072, '[{"child_started":{"entry":9,"run":"01a3185c-5000-74e0-bd5f-281754958fe9"}}]');
+INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 3869955286, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7c0c-8425-718b53f48602"}}]');
+INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 646780878, '[{"child_started":{"entry":9,"run":"01a3185c-5000-73b1-8479-9d1b5603a214"}}]');
+INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 2925793963, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7408-b154-1f9e5425af88"}}]');
+INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 2134092675, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7504-93f7-01d15ab8ae1d"}}]');
 INSERT INTO stored_format.journal VALUES (10, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (11, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (12, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
@@ -430,7 +430,7 @@ INSERT INTO stored_format.journal VALUES (1, 7, 1800000010000, 1945414049, '[{"a
 INSERT INTO stored_format.journal VALUES (3, 7, 1800000010000, 4156522790, '[{"unwinding":{"scope":0,"cause":{"kind":"cancelled","message":"no"}}},{"failed":{"entry":12,"failure":{"kind":"cancelled","message":"no"}}},{"undo_started":{"entry":4}}]');
 INSERT INTO stored_format.journal VALUES (3, 8, 1800000010000, 262499888, '[{"undone":{"entry":4}},{"closed":{"status":"cancelled","cause":{"kind":"cancelled","message":"no"},"without_undo":[{"step":"both / child / part","in_doubt":false},{"step":"work cancelled","in_doubt":false}],"unread":[{"channel":"go","count":1}]}}]');
 INSERT INTO stored_format.migrations VALUES (1);
-INSERT INTO stored_format.profiles VALUES (2775194504045004550, '{"name":"process 10353","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
+INSERT INTO stored_format.profiles VALUES (5391776504235998321, '{"name":"process 21429","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
 INSERT INTO stored_format.published VALUES (1, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (2, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (3, 'state stage', '1');
@@ -440,66 +440,66 @@ INSERT INTO stored_format.published VALUES (6, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (7, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (8, 'state stage', '1');
 INSERT INTO stored_format.routes VALUES (1, '{"routes":[{"destination":"h","maxRetries":4,"orderBy":"$","retryDelay":{"interval":86400.0,"type":"constant"},"type":"begun"}]}');
-INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7cfe-aae4-ebce02ed698d', 'order', 'default', 'queued', NULL, '{
+INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-79e7-bf3b-4a61065f1250', 'order', 'default', 'queued', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'queued', NULL, NULL, NULL, NULL, 1800086400000, 0, 1, 1, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-710a-b58c-7239eb8339e7', 'order', 'default', 'running', NULL, '{
+INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7147-b1e1-113750bdecb5', 'order', 'default', 'running', NULL, '{
   "é": "\u0000"
-}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 2775194504045004550, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-72ec-af7a-6b655ce4be03', 'part', 'default', NULL, NULL, '{
+}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 5391776504235998321, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
+INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-7204-b409-534a5a14bc77', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7c3c-8a2b-6826582115f7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-7709-a81f-fd48c9c608c2', 'order', 'default', 'sleeping', NULL, '{
+}', NULL, '01a3185c-5000-7904-8485-b0ee0f2f0fb0', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-70fd-9094-084e91fa6156', 'order', 'default', 'sleeping', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, 1800086400001, 0, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-79f8-9301-9223b49c17b7', 'order', 'default', 'compensated', NULL, '{
+INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-7ec6-9888-cee2c55a04a0', 'order', 'default', 'compensated', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'compensated', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7b65-8223-fa39a73c561c', 'order', 'default', 'failed', NULL, '{
+INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7879-aa6b-df32aebcbeb6', 'order', 'default', 'failed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'failed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7721-a67d-08622a0cb631', 'order', 'default', 'waiting', NULL, '{
+INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7083-84c2-bfb24486954b', 'order', 'default', 'waiting', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-7c3c-8a2b-6826582115f7', 'order', 'default', 'completed', NULL, '{
+INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-7904-8485-b0ee0f2f0fb0', 'order', 'default', 'completed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 2, 0, 0, 1800000010000, 1);
-INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7e3f-971d-57d853541fa6', 'order', 'default', 'cancelled', NULL, '{
+INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7c24-b5bd-7cf1c030f45b', 'order', 'default', 'cancelled', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'cancelled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 1, 0, 0, 1800000010000, NULL);
-INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7469-943f-1110e827fcfd', 'order', 'default', 'stuck', NULL, '{
+INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7849-a206-0e92ad5fcac2', 'order', 'default', 'stuck', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'stuck', 'other code', NULL, 1, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-72d6-be26-6f1b5f6cb652', 'part', 'default', NULL, NULL, '{
+INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-7587-af18-1a0954318a9f', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-79f8-9301-9223b49c17b7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-7cef-85c1-01d65d1ab45d', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7ec6-9888-cee2c55a04a0', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-73eb-b7a4-05675089b8d3', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7e3f-971d-57d853541fa6', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-7375-88aa-ccbe5858a2c1', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7c24-b5bd-7cf1c030f45b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-74e0-bd5f-281754958fe9', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7b65-8223-fa39a73c561c', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7f78-a390-dbcb5257b6fa', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7879-aa6b-df32aebcbeb6', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7c0c-8425-718b53f48602', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7721-a67d-08622a0cb631', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-7f39-b7e1-8d125d32b561', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7083-84c2-bfb24486954b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-73b1-8479-9d1b5603a214', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7709-a81f-fd48c9c608c2', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-7b6a-8fb9-07c8522fb831', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-70fd-9094-084e91fa6156', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-7408-b154-1f9e5425af88', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7469-943f-1110e827fcfd', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7783-82ac-4c895a98b364', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7849-a206-0e92ad5fcac2', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7504-93f7-01d15ab8ae1d', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-710a-b58c-7239eb8339e7', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, '794c3a09f6cd524a9589270b8cfe3c73', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '16f1318e5240593b8da266dab8a37383', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, '4e59120346235eafb6c1b5267c7f2356', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, '88fd57864221500c85005a5bc883ebdb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, 'fb7c3ddad19d556f9aa21b71932b397c', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'fbbdf388394e5820856c82977dcfec27', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '1e656bbef74c530482df1cef4ae06984', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, 'd7b0461209505cbf96a4cc7a45d81177', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '2ad677403de359f2952b68d8bca40bcc', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+}', NULL, '01a3185c-5000-7147-b1e1-113750bdecb5', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, '1d8cdef652e05fea83975dfbc3b26b82', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '7696c715d4495d44a1e06b7c55e96216', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, '0e7e9ff95a79584da8b2507ea2bbb1cb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, 'fe115e5b8b0b538eb4887e41c9996920', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, '7a50fd1f080f52959e9c30372fc0c440', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'c4f817f19e695fc4a022062d4134cf0b', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, 'd7f3e26c9a7651a9b49dba2c6ca4bbbe', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, '42b436819ca25611b7a0880aa02047cb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '4bab01c066e45e98b482043096eafaa6', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (1, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (2, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (3, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
@@ -508,9 +508,9 @@ INSERT INTO stored_format.signals VALUES (5, 2, 1800000000001, NULL, '{"child_en
 INSERT INTO stored_format.signals VALUES (6, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (7, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (8, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
-INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'dd2345f3f0095808bdb861b78ae021aa', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'de5c722c05d0517f9a723254dea35ca6', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (3, 3, 1800000010000, NULL, '{"cancel":{"reason":"no"}}');
-INSERT INTO stored_format.workers VALUES (2775194504045004550, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
+INSERT INTO stored_format.workers VALUES (5391776504235998321, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
 SELECT pg_catalog.setval('stored_format.dispatches_number_seq', 8, true);
 SELECT pg_catalog.setval('stored_format.event_numbers', 22, true);
 SELECT pg_catalog.setval('stored_format.inbox_number_seq', 2, true);

@@ -6,6 +6,9 @@
 mod postgres;
 mod sqlite;
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 #[cfg(feature = "postgres")]
 pub use postgres::PgTransaction;
@@ -26,9 +29,13 @@ enum Tried {
     Escaped,
 }
 
-/// Locks the receipt in a transaction of its own. That learns whether a commit which seemed to fail did, and shuts
-/// out earlier attempts that still linger.
-pub(super) type Inquest = Box<dyn Fn() -> BoxFuture<'static, StoreResult<Found>> + Send + Sync>;
+/// The one transaction of an attempt.
+pub(super) struct Begun {
+    /// Locks the receipt at this turn, in a transaction of its own. That learns whether a commit which seemed to fail
+    /// did, and shuts out earlier turns that still linger.
+    inquest: Box<dyn Fn(i64) -> BoxFuture<'static, StoreResult<Found>> + Send + Sync>,
+    has_ended: AtomicBool,
+}
 
 impl Attempt {
     /// The run and its store, for the one transaction of this attempt.
@@ -43,18 +50,32 @@ impl Attempt {
         let wrong_store = || Error::permanent(format_args!("this needs a run on a {store_name} store"));
         let run = self.run().ok_or_else(wrong_store)?;
         let store: S = run.env.database().ok_or_else(wrong_store)?;
-        let receipt = Receipt { run: run.id, key: self.key().to_owned(), attempt: self.number() };
+        let receipt = Receipt { run: run.id, key: self.key().to_owned(), turn: self.turn() };
         let given = (store.clone(), receipt.clone());
-        match self.inquest().set(Box::new(move || Box::pin(inquest(given.0.clone(), given.1.clone())))) {
+        let inquest = Box::new(move |turn| inquest(given.0.clone(), Receipt { turn, ..given.1.clone() }).boxed());
+        match self.transaction().set(Begun { inquest, has_ended: false.into() }) {
             Ok(()) => Ok((run, store, receipt)),
             Err(_) => Err(Error::permanent("an attempt can have only one transaction").unsure()),
         }
     }
 
+    fn turn(&self) -> i64 {
+        2 * i64::from(self.number())
+    }
+
+    /// Whether its code has begun a transaction and not seen it end.
+    pub(crate) fn has_open_transaction(&self) -> bool {
+        self.transaction().get().is_some_and(|begun| !begun.has_ended.load(SeqCst))
+    }
+
     /// For an attempt that ended with `error`: the output, if it had a transaction and that committed after all.
     pub(crate) async fn settle_transaction(&self, error: Error) -> Result<Json> {
-        let Some((run, inquest)) = self.run().zip(self.inquest().get()) else { return Err(error) };
-        match run.or_stick(run.env.committer.persist(inquest).await).await {
+        self.hold_inquest(self.turn() + 1, error).await
+    }
+
+    async fn hold_inquest(&self, turn: i64, error: Error) -> Result<Json> {
+        let Some((run, begun)) = self.run().zip(self.transaction().get()) else { return Err(error) };
+        match run.or_stick(run.env.committer.persist(|| (begun.inquest)(turn)).await).await {
             Found::Nothing => Err(error.certain()),
             found => output_in(found),
         }
@@ -78,9 +99,10 @@ impl Attempt {
         };
         let output = match run.or_stick(run.env.committer.persist(try_once).await).await {
             Tried::Committed(found) => output_in(found),
-            Tried::Failed(error) => self.settle_transaction(error).await,
+            Tried::Failed(error) => self.hold_inquest(self.turn(), error).await,
             Tried::Escaped => Err(Error::permanent("it must leave the transaction open").unsure()),
         };
+        self.transaction().get().inspect(|begun| begun.has_ended.store(true, SeqCst));
         output?.decode().map_err(|problem| Error::permanent(problem).unsure())
     }
 }

@@ -44,7 +44,9 @@ impl Attempt {
                 transaction = returned.into_inner();
                 match caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic)))) {
                     Ok(output) => {
-                        Postgres::patiently(receipt.sign(&mut store.statements(&mut transaction), &output)).await?;
+                        if !Postgres::patiently(receipt.sign(&mut store.statements(&mut transaction), &output)).await? {
+                            return Ok(Tried::Escaped);
+                        }
                         found = Found::Output(output);
                     }
                     // If this fails too, it was the connection that failed, and not the step.

@@ -29,8 +29,7 @@ impl Attempt {
         let transact = || async {
             let (receipt, work) = (receipt.clone(), work.clone());
             match store.in_shared_transaction(move |statements| transact(statements, &receipt, &*work)).await {
-                Ok(tried) => Ok(tried),
-                Err(Spoiled::Escaped) => Ok(Tried::Escaped),
+                Ok(tried) | Err(Spoiled::By(tried)) => Ok(tried),
                 Err(Spoiled::Trouble(trouble)) => Err(trouble),
             }
         };
@@ -40,7 +39,7 @@ impl Attempt {
 
 /// Why a transaction cannot go on.
 enum Spoiled {
-    Escaped,
+    By(Tried),
     Trouble(StoreError),
 }
 
@@ -66,16 +65,16 @@ fn transact(
     let is_open = (output.is_ok() || execute_sqlite(statements.connection, "ROLLBACK TO sagaline_step").is_ok())
         && execute_sqlite(statements.connection, "RELEASE sagaline_step").is_ok();
     match output {
-        Ok(output) if is_open => {
-            at_once(receipt.sign(statements, &output))?;
+        Ok(output) if is_open && at_once(receipt.sign(statements, &output))? => {
             Ok(Tried::Committed(Found::Output(output)))
         }
-        Err(error) if is_open => Ok(Tried::Failed(error)),
-        // SQLite rolls back by itself when the disk is full or failing.
-        Err(_) if !at_once(receipt.is_there(statements))? => {
-            Err(StoreError::Unavailable("SQLite rolled back a step's transaction".into()).into())
-        }
-        _ => Err(Spoiled::Escaped),
+        Err(error) if is_open || !at_once(receipt.is_there(statements))? => match is_open {
+            _ if error.is_by_sqlite() => Err(StoreError::Unavailable(error.to_string()).into()),
+            true => Ok(Tried::Failed(error)),
+            // A constraint or a trigger has rolled back the whole transaction.
+            false => Err(Spoiled::By(Tried::Failed(error))),
+        },
+        _ => Err(Spoiled::By(Tried::Escaped)),
     }
 }
 

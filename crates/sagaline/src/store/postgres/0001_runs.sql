@@ -177,10 +177,10 @@ CREATE TABLE sagaline_marks (
 
 -- What a transactional step or undo commits along with the application's own writes.
 CREATE TABLE sagaline_receipts (
-    run     text COLLATE "C" NOT NULL,
-    key     text COLLATE "C" NOT NULL,
-    attempt bigint NOT NULL,
-    output  text,
+    run    text COLLATE "C" NOT NULL,
+    key    text COLLATE "C" NOT NULL,
+    turn   bigint NOT NULL, -- twice the latest attempt's number, and one more once that is given up
+    output text,
     PRIMARY KEY (run, key)
 );
 

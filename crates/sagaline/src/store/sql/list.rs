@@ -9,7 +9,7 @@ use crate::journal::{Json, RunId, Status};
 use crate::store::{DEFAULT_TENANT, Filter, Listed, Page, Paging, RunInfo, StoreResult};
 
 const SELECT: &str =
-    "SELECT number, id, metadata, saga, tenant, key, actor, rerun_of, parent, priority, status, reason,
+    "SELECT number, id, metadata, saga, tenant, key, actor, rerun_of, parent, priority, flow_key, status, reason,
                              resolution, created_at, CASE WHEN owner IS NULL THEN wake_at END, ended_at
                       FROM sagaline_runs listed";
 
@@ -80,6 +80,11 @@ fn info(id: RunId, metadata: BTreeMap<String, String>, row: &mut Cells) -> Store
         rerun_of: row.maybe_parsed()?,
         parent: row.maybe_parsed()?,
         priority: row.int()?,
+        // It is stored together with its tenant. A run that has none may have the tenant alone.
+        flow_key: row
+            .maybe_text()?
+            .and_then(|stored| Json::parse::<(String, String)>(&stored).ok())
+            .map(|(_, key)| key),
         status: row.parsed()?,
         reason: row.maybe_text()?,
         resolution: row.maybe_parsed()?,

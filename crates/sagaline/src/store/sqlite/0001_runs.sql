@@ -173,10 +173,10 @@ CREATE TABLE sagaline_marks (
 
 -- What a transactional step or undo commits along with the application's own writes.
 CREATE TABLE sagaline_receipts (
-    run     TEXT NOT NULL,
-    key     TEXT NOT NULL,
-    attempt INTEGER NOT NULL,
-    output  TEXT,
+    run    TEXT NOT NULL,
+    key    TEXT NOT NULL,
+    turn   INTEGER NOT NULL, -- twice the latest attempt's number, and one more once that is given up
+    output TEXT,
     PRIMARY KEY (run, key)
 ) STRICT;
 

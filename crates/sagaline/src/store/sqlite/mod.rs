@@ -15,14 +15,15 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::sql::{Access, Database, Memory, Work};
 use super::{StoreError, StoreResult, WorkerId, async_trait};
+use crate::backlog::Backlog;
 use crate::host::{Host, Tokio};
-use lane::{Lane, Whose};
+use lane::Lane;
 use liveness::Liveness;
-use shared::Waiting;
+use shared::Share;
 pub(crate) use statements::{Statements as SqliteStatements, query as query_sqlite};
 
 const READERS: usize = 4;
@@ -59,7 +60,7 @@ struct Connections {
     reader_slots: Arc<Semaphore>,
     writer: Mutex<Connection>,
     writes: Lane,
-    sharing: Waiting,
+    sharing: Backlog<Box<dyn Share>>,
     liveness: Liveness,
     memory: Memory,
 }
@@ -79,24 +80,26 @@ impl Sqlite {
                 reader_slots: Arc::new(Semaphore::new(READERS)),
                 writer: Mutex::new(writer),
                 writes: Lane::default(),
-                sharing: Waiting::default(),
+                sharing: Backlog::default(),
                 memory: Memory::default(),
             })))
         };
         if in_memory { open() } else { off_thread(open).await }
     }
 
-    /// Calls `job` on the thread that writes.
-    async fn in_turn<T: Send + 'static>(
+    /// Calls `job` with the connection that writes, when that is free.
+    async fn with_writer<T: Send + 'static>(
         &self,
-        whose: Whose,
-        job: impl FnOnce(&Connections) -> StoreResult<T> + Send + 'static,
+        job: impl FnOnce(&mut Connection) -> StoreResult<T> + Send + 'static,
     ) -> StoreResult<T> {
         let db = self.0.clone();
-        match db.file {
-            None => job(&db),
-            Some(_) => self.0.writes.run(whose, move || job(&db)).await.unwrap_or_else(|| Err(stopped())),
+        let write = move || job(&mut *db.writer()?);
+        if self.0.file.is_none() {
+            return write();
         }
+        let (done, output) = oneshot::channel();
+        self.0.writes.queue(move || drop(done.send(write())));
+        output.await.unwrap_or_else(|_| Err(stopped()))
     }
 
     /// A read is over before its caller sees any of it, so a slow caller never holds the log.
@@ -176,10 +179,7 @@ impl Database for Sqlite {
                 work(&mut SqliteStatements { connection, host: &*host }).now_or_never().expect("statements never wait")
             })
         };
-        match access {
-            Access::Read => self.with_reader(job).await,
-            Access::Write | Access::Apply => self.in_turn(Whose::Engine, |db| job(&mut *db.writer()?)).await,
-        }
+        if access == Access::Read { self.with_reader(job).await } else { self.with_writer(job).await }
     }
 
     async fn clock(&self) -> StoreResult<SystemTime> {

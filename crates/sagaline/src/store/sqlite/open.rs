@@ -96,9 +96,11 @@ fn prepare(location: &Path, options: &SqliteOptions) -> rusqlite::Result<Result<
     if mode != "wal" && location != Path::new(MEMORY) {
         return Ok(Err("its file system does not support SQLite's WAL mode".into()));
     }
-    // On macOS only `fullfsync` reaches the disk. A log that has grown is cut back once it starts afresh.
+    // On macOS only `fullfsync` reaches the disk. A log that has grown is cut back once it starts afresh. A savepoint
+    // would spill to a folder for temporary files, and a container may have none.
     connection.execute_batch(&format!(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = {};",
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY;
+         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = {};",
         options.wal_bytes / 4
     ))?;
     if version < MIGRATIONS.len() {

@@ -1,23 +1,19 @@
 //! Lets the transactional steps that wait at one time share a transaction, and so a flush.
 
-use std::collections::VecDeque;
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::{Either, select};
-use parking_lot::Mutex;
-use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::statements::Statements;
-use super::{Connections, Sqlite, Whose, in_transaction, stopped};
+use super::{Connections, Sqlite, in_transaction, stopped};
+use crate::backlog::Server;
 use crate::store::{StoreError, StoreResult};
 
 /// A transaction takes on no further work after this long, so that the engine's own commits get their turns.
 const LONGEST: Duration = Duration::from_millis(5);
 
-/// Work is done in the order that it came.
-pub type Waiting = Mutex<VecDeque<Box<dyn Share>>>;
+type Group = Vec<Box<dyn Share>>;
 
 pub trait Share: Send {
     fn is_awaited(&self) -> bool;
@@ -36,63 +32,73 @@ struct Asked<F, T, E> {
 }
 
 impl Sqlite {
-    /// Does `work` in a transaction, and gives its output once that has committed. An error rolls it back.
+    /// Does `work` in a transaction, after all that came before it, and gives its output once that has committed. An
+    /// error rolls it back.
     ///
-    /// If other work spoils the transaction, this is done again in one of its own, even if the other committed it.
+    /// If other work spoils the transaction, this is done again, even if the other has committed it.
     pub(crate) async fn in_shared_transaction<T: Send + 'static, E: From<StoreError> + Send + 'static>(
         &self,
         work: impl Fn(&mut Statements<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         let (tell, told) = oneshot::channel();
-        self.0.sharing.lock().push_back(Box::new(Asked { work, outcome: None, tell }));
-        // Each piece of work adds a turn, and each turn does at least one piece, so none is left behind.
-        let answer = match select(pin!(self.in_turn(Whose::Application, Connections::share)), told).await {
-            Either::Left((turn, told)) => turn.map(|()| told)?.await,
-            Either::Right((answer, _)) => answer,
-        };
-        answer.unwrap_or_else(|_| Err(stopped().into()))
+        if let Some(waiting) = self.0.sharing.push(Box::new(Asked { work, outcome: None, tell })) {
+            Sharing { db: self.0.clone(), waiting, again: Vec::new() }.go_on();
+        }
+        told.await.unwrap_or_else(|_| Err(stopped().into()))
     }
 }
 
-impl Connections {
-    fn share(&self) -> StoreResult<()> {
-        if self.sharing.lock().is_empty() {
-            return Ok(());
+struct Sharing {
+    db: Arc<Connections>,
+    waiting: Server<Box<dyn Share>>,
+    /// From spoiled transactions. These take on no other work, and the last group comes first.
+    again: Vec<Group>,
+}
+
+impl Sharing {
+    /// Each transaction queues up anew, behind the engine's own.
+    fn go_on(mut self) {
+        while !(self.again.is_empty() && self.waiting.retire()) {
+            if self.db.file.is_some() {
+                return self.db.clone().writes.queue(move || {
+                    self.transact();
+                    self.go_on();
+                });
+            }
+            self.transact();
         }
-        let (mut writer, start) = (self.writer()?, Instant::now());
-        let mut awaited = std::iter::from_fn(|| self.sharing.lock().pop_front()).filter(|share| share.is_awaited());
-        let Some(first) = awaited.next() else { return Ok(()) };
-        let more = std::iter::from_fn(|| if start.elapsed() < LONGEST { awaited.next() } else { None });
-        for spoiled in self.commit_together(&mut writer, first, more) {
-            self.commit_together(&mut writer, spoiled, std::iter::empty());
-        }
-        Ok(())
     }
 
-    /// Answers all that it takes on, or else gives back those that the fault may not lie with.
-    fn commit_together(
-        &self,
-        writer: &mut Connection,
-        first: Box<dyn Share>,
-        mut more: impl Iterator<Item = Box<dyn Share>>,
-    ) -> Vec<Box<dyn Share>> {
-        let (mut shares, mut has_culprit) = (vec![first], false);
-        let committed = in_transaction(writer, "BEGIN IMMEDIATE", |connection| {
-            let statements = &mut Statements { connection, host: &*self.options.host };
-            while shares.last_mut().is_some_and(|share| share.work(statements)) {
-                let Some(next) = more.next() else { return Ok(()) };
-                shares.push(next);
-            }
-            has_culprit = true;
-            Err(StoreError::Unavailable("it is rolled back".into()))
+    fn transact(&mut self) {
+        let (start, again) = (Instant::now(), self.again.pop());
+        let (takes_more, mut group) =
+            (again.is_none(), again.unwrap_or_else(|| self.waiting.next().into_iter().collect()));
+        let mut culprit = None;
+        let committed = self.db.writer().and_then(|mut writer| {
+            in_transaction(&mut writer, "BEGIN IMMEDIATE", |connection| {
+                let (statements, mut done) = (&mut Statements { connection, host: &*self.db.options.host }, 0);
+                while let Some(share) = group.get_mut(done) {
+                    if share.is_awaited() && !share.work(statements) {
+                        culprit = Some(group.remove(done));
+                        return Err(StoreError::Unavailable("it is rolled back".into()));
+                    }
+                    done += 1;
+                    if takes_more && start.elapsed() < LONGEST {
+                        group.extend(self.waiting.next());
+                    }
+                }
+                Ok(())
+            })
         });
-        let answered = match committed {
-            Err(_) if has_culprit || shares.len() == 1 => shares.split_off(shares.len() - 1),
-            Err(_) => Vec::new(),
-            Ok(()) => std::mem::take(&mut shares),
-        };
-        answered.into_iter().for_each(|share| share.answer(committed.clone()));
-        shares
+        match (culprit, committed) {
+            (Some(culprit), committed) => {
+                culprit.answer(committed);
+                self.again.extend(Some(group).filter(|group| !group.is_empty()));
+            }
+            // Halving finds the work at fault, so that the rest goes through.
+            (None, Err(_)) if group.len() > 1 => self.again.extend([group.split_off(group.len() / 2), group]),
+            (None, committed) => group.into_iter().for_each(|share| share.answer(committed.clone())),
+        }
     }
 }
 
