@@ -156,7 +156,7 @@ CREATE TABLE stored_format.dispatches (
     took_micros bigint,
     resolution text
 )
-WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='50000');
+WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='50000', autovacuum_vacuum_cost_limit='2000');
 ALTER TABLE stored_format.dispatches ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME stored_format.dispatches_number_seq
     START WITH 1
@@ -181,7 +181,8 @@ CREATE TABLE stored_format.events (
     actor text,
     traceparent text,
     payload text NOT NULL
-);
+)
+WITH (autovacuum_vacuum_cost_limit='2000');
 CREATE TABLE stored_format.inbox (
     number bigint NOT NULL,
     kind text NOT NULL,
@@ -212,7 +213,8 @@ CREATE TABLE stored_format.journal (
     at bigint NOT NULL,
     checksum bigint NOT NULL,
     records text NOT NULL
-);
+)
+WITH (autovacuum_vacuum_cost_limit='2000');
 CREATE TABLE stored_format.marks (
     kind text NOT NULL COLLATE pg_catalog."C",
     name text NOT NULL COLLATE pg_catalog."C",
@@ -266,7 +268,7 @@ CREATE TABLE stored_format.runs (
     ended_at bigint,
     holds_key bigint
 )
-WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='50000');
+WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='50000', autovacuum_vacuum_cost_limit='2000');
 CREATE VIEW stored_format.records AS
  SELECT run.id AS run,
     line."row",
@@ -294,7 +296,8 @@ CREATE TABLE stored_format.signals (
     at bigint NOT NULL,
     id text COLLATE pg_catalog."C",
     body text NOT NULL
-);
+)
+WITH (autovacuum_vacuum_cost_limit='2000');
 CREATE TABLE stored_format.workers (
     id bigint NOT NULL,
     batch bigint DEFAULT 0 NOT NULL,
@@ -322,7 +325,7 @@ INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.complete', 5);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'attempts.failed', 2);
 INSERT INTO stored_format.counts VALUES (1800000000000, 'events', 18);
 INSERT INTO stored_format.destinations VALUES ('h', 0, NULL);
-INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 5391776504235998321, 1, 0, 0, 1800000000001, NULL, NULL);
+INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (8, 8, 'h', '[4,"constant",86400000,86400000]', '791aed1fc3025852b842d8de32c38545', 9, NULL, NULL, NULL, 'ongoing', 2, 612642970568080135, 1, 0, 0, 1800000000001, NULL, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (1, 1, 'h', '[4,"constant",86400000,86400000]', 'd3b112b72a995d65ae3efcedf1fcc53d', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (2, 2, 'h', '[4,"constant",86400000,86400000]', '55e771aecd8657688112f49ac50a60a0', 13, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (3, 3, 'h', '[4,"constant",86400000,86400000]', '9fb2d2664e0c5d50b5ba33e7ef2a6276', 11, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
@@ -330,28 +333,28 @@ INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (4, 4, 'h', 
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (5, 5, 'h', '[4,"constant",86400000,86400000]', 'deaccddcfde45144a26bbc3fc0088fe2', 9, 1800086400001, NULL, NULL, 'ongoing', 0, NULL, 1, 1, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (6, 6, 'h', '[4,"constant",86400000,86400000]', 'c8e62c0aa74a5c67817127d90652591e', 10, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
 INSERT INTO stored_format.dispatches OVERRIDING SYSTEM VALUE VALUES (7, 7, 'h', '[4,"constant",86400000,86400000]', '644f303f70d6596ea07bc1dc5c94ee6d', 7, NULL, NULL, NULL, 'complete', NULL, NULL, 1, 0, 0, 1800000000001, 0, NULL);
-INSERT INTO stored_format.events VALUES (5, 117964800000028803, 1800000000001, 'default', '01a3185c-5000-7083-84c2-bfb24486954b-3-0', 'begun', NULL, NULL, '"waiting"');
-INSERT INTO stored_format.events VALUES (6, 117964800000028925, 1800000000001, 'default', '01a3185c-5000-70fd-9094-084e91fa6156-3-0', 'begun', NULL, NULL, '"sleeping"');
-INSERT INTO stored_format.events VALUES (8, 117964800000028999, 1800000000001, 'default', '01a3185c-5000-7147-b1e1-113750bdecb5-3-0', 'begun', NULL, NULL, '"running"');
-INSERT INTO stored_format.events VALUES (7, 117964800000030793, 1800000000001, 'default', '01a3185c-5000-7849-a206-0e92ad5fcac2-3-0', 'begun', NULL, NULL, '"stuck"');
-INSERT INTO stored_format.events VALUES (4, 117964800000030841, 1800000000001, 'default', '01a3185c-5000-7879-aa6b-df32aebcbeb6-3-0', 'begun', NULL, NULL, '"failed"');
-INSERT INTO stored_format.events VALUES (1, 117964800000030980, 1800000000001, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-3-0', 'begun', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (3, 117964800000031780, 1800000000001, 'default', '01a3185c-5000-7c24-b5bd-7cf1c030f45b-3-0', 'begun', NULL, NULL, '"cancelled"');
-INSERT INTO stored_format.events VALUES (2, 117964800000032454, 1800000000001, 'default', '01a3185c-5000-7ec6-9888-cee2c55a04a0-3-0', 'begun', NULL, NULL, '"compensated"');
-INSERT INTO stored_format.events VALUES (9, 117964800000029188, 1800000000001, 'default', '01a3185c-5000-7204-b409-534a5a14bc77-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7204-b409-534a5a14bc77","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (14, 117964800000029617, 1800000000001, 'default', '01a3185c-5000-73b1-8479-9d1b5603a214-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-73b1-8479-9d1b5603a214","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (11, 117964800000029675, 1800000000001, 'default', '01a3185c-5000-73eb-b7a4-05675089b8d3-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-73eb-b7a4-05675089b8d3","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (15, 117964800000029704, 1800000000001, 'default', '01a3185c-5000-7408-b154-1f9e5425af88-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7408-b154-1f9e5425af88","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (12, 117964800000029920, 1800000000001, 'default', '01a3185c-5000-74e0-bd5f-281754958fe9-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-74e0-bd5f-281754958fe9","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (16, 117964800000029956, 1800000000001, 'default', '01a3185c-5000-7504-93f7-01d15ab8ae1d-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7504-93f7-01d15ab8ae1d","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (10, 117964800000030087, 1800000000001, 'default', '01a3185c-5000-7587-af18-1a0954318a9f-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7587-af18-1a0954318a9f","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (13, 117964800000031756, 1800000000001, 'default', '01a3185c-5000-7c0c-8425-718b53f48602-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7c0c-8425-718b53f48602","saga":"part","status":"completed"}');
-INSERT INTO stored_format.events VALUES (18, 117964800000030841, 1800000000002, 'default', '01a3185c-5000-7879-aa6b-df32aebcbeb6-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7879-aa6b-df32aebcbeb6","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
-INSERT INTO stored_format.events VALUES (17, 117964800000032454, 1800000000002, 'default', '01a3185c-5000-7ec6-9888-cee2c55a04a0-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-7ec6-9888-cee2c55a04a0","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
-INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '734611a2-2aac-53b4-b60b-45ea691294db', 'key', NULL, NULL, 'null');
-INSERT INTO stored_format.events VALUES (20, 117964800000030980, 1800000010000, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-24-0', 'done', NULL, NULL, '"completed"');
-INSERT INTO stored_format.events VALUES (21, 117964800000030980, 1800000010000, 'default', '01a3185c-5000-7904-8485-b0ee0f2f0fb0-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7904-8485-b0ee0f2f0fb0","saga":"order","status":"completed","key":"completed"}');
-INSERT INTO stored_format.events VALUES (22, 117964800000031780, 1800000010000, 'default', '01a3185c-5000-7c24-b5bd-7cf1c030f45b-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-7c24-b5bd-7cf1c030f45b","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
+INSERT INTO stored_format.events VALUES (5, 117964800000029246, 1800000000001, 'default', '01a3185c-5000-723e-ad27-5543d96f9f12-3-0', 'begun', NULL, NULL, '"waiting"');
+INSERT INTO stored_format.events VALUES (7, 117964800000029896, 1800000000001, 'default', '01a3185c-5000-74c8-8c71-263fa0804c9a-3-0', 'begun', NULL, NULL, '"stuck"');
+INSERT INTO stored_format.events VALUES (6, 117964800000030269, 1800000000001, 'default', '01a3185c-5000-763d-a85a-611941760e45-3-0', 'begun', NULL, NULL, '"sleeping"');
+INSERT INTO stored_format.events VALUES (3, 117964800000030627, 1800000000001, 'default', '01a3185c-5000-77a3-938e-fa995d944cb4-3-0', 'begun', NULL, NULL, '"cancelled"');
+INSERT INTO stored_format.events VALUES (2, 117964800000031160, 1800000000001, 'default', '01a3185c-5000-79b8-a08f-7e4e3150e8e8-3-0', 'begun', NULL, NULL, '"compensated"');
+INSERT INTO stored_format.events VALUES (1, 117964800000031838, 1800000000001, 'default', '01a3185c-5000-7c5e-a32c-7856f9f3d071-3-0', 'begun', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (8, 117964800000032587, 1800000000001, 'default', '01a3185c-5000-7f4b-996e-6d00ca2ad1e8-3-0', 'begun', NULL, NULL, '"running"');
+INSERT INTO stored_format.events VALUES (4, 117964800000032655, 1800000000001, 'default', '01a3185c-5000-7f8f-a7bd-c592cc0d21a0-3-0', 'begun', NULL, NULL, '"failed"');
+INSERT INTO stored_format.events VALUES (15, 117964800000028762, 1800000000001, 'default', '01a3185c-5000-705a-90e5-913e5888a56f-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-705a-90e5-913e5888a56f","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (12, 117964800000029208, 1800000000001, 'default', '01a3185c-5000-7218-a220-1a415457940f-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7218-a220-1a415457940f","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (10, 117964800000029814, 1800000000001, 'default', '01a3185c-5000-7476-a9d5-3f505195b8df-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7476-a9d5-3f505195b8df","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (16, 117964800000030620, 1800000000001, 'default', '01a3185c-5000-779c-8149-16cb5b589bb0-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-779c-8149-16cb5b589bb0","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (14, 117964800000030704, 1800000000001, 'default', '01a3185c-5000-77f0-a1f1-5b625731881f-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-77f0-a1f1-5b625731881f","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (9, 117964800000030868, 1800000000001, 'default', '01a3185c-5000-7894-b2b1-84bb5200a6ae-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7894-b2b1-84bb5200a6ae","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (13, 117964800000031221, 1800000000001, 'default', '01a3185c-5000-79f5-9629-b22253eea794-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-79f5-9629-b22253eea794","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (11, 117964800000032666, 1800000000001, 'default', '01a3185c-5000-7f9a-b91b-f77b517095a8-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7f9a-b91b-f77b517095a8","saga":"part","status":"completed"}');
+INSERT INTO stored_format.events VALUES (17, 117964800000031160, 1800000000002, 'default', '01a3185c-5000-79b8-a08f-7e4e3150e8e8-end', 'sagaline.run.compensated', NULL, NULL, '{"run":"01a3185c-5000-79b8-a08f-7e4e3150e8e8","saga":"order","status":"compensated","key":"compensated","cause":{"kind":"retryable","message":"no work compensated","step":"work compensated"}}');
+INSERT INTO stored_format.events VALUES (18, 117964800000032655, 1800000000002, 'default', '01a3185c-5000-7f8f-a7bd-c592cc0d21a0-end', 'sagaline.run.failed', NULL, NULL, '{"run":"01a3185c-5000-7f8f-a7bd-c592cc0d21a0","saga":"order","status":"failed","key":"failed","cause":{"kind":"retryable","message":"no work failed","step":"work failed"},"standing":[{"step":"hold failed","in_doubt":false,"failure":{"kind":"retryable","message":"no undo hold failed","step":"hold failed"}}]}');
+INSERT INTO stored_format.events VALUES (19, 0, 1800000010000, 'default', '06b48ccc-f815-5112-8265-54b85402c3de', 'key', NULL, NULL, 'null');
+INSERT INTO stored_format.events VALUES (20, 117964800000031838, 1800000010000, 'default', '01a3185c-5000-7c5e-a32c-7856f9f3d071-24-0', 'done', NULL, NULL, '"completed"');
+INSERT INTO stored_format.events VALUES (21, 117964800000031838, 1800000010000, 'default', '01a3185c-5000-7c5e-a32c-7856f9f3d071-end', 'sagaline.run.completed', NULL, NULL, '{"run":"01a3185c-5000-7c5e-a32c-7856f9f3d071","saga":"order","status":"completed","key":"completed"}');
+INSERT INTO stored_format.events VALUES (22, 117964800000030627, 1800000010000, 'default', '01a3185c-5000-77a3-938e-fa995d944cb4-end', 'sagaline.run.cancelled', NULL, NULL, '{"run":"01a3185c-5000-77a3-938e-fa995d944cb4","saga":"order","status":"cancelled","key":"cancelled","cause":{"kind":"cancelled","message":"no"}}');
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'start', 'default', 'order', 'submitted', NULL, NULL, '"submitted"', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'send', 'default', 'order', 'submitted', NULL, 'go', '1', NULL, NULL, NULL, NULL, NULL);
 INSERT INTO stored_format.journal VALUES (1, 0, 1800000000000, 3388025139, '[{"opened":{"input":"completed"}}]');
@@ -388,14 +391,14 @@ INSERT INTO stored_format.journal VALUES (14, 0, 1800000000001, 3110036493, '[{"
 INSERT INTO stored_format.journal VALUES (15, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (16, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
 INSERT INTO stored_format.journal VALUES (17, 0, 1800000000001, 3110036493, '[{"opened":{"input":20,"awaited_by":9}}]');
-INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 1737085283, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7204-b409-534a5a14bc77"}}]');
-INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 3270446774, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7587-af18-1a0954318a9f"}}]');
-INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 3050212744, '[{"child_started":{"entry":9,"run":"01a3185c-5000-73eb-b7a4-05675089b8d3"}}]');
-INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 1599293072, '[{"child_started":{"entry":9,"run":"01a3185c-5000-74e0-bd5f-281754958fe9"}}]');
-INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 3869955286, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7c0c-8425-718b53f48602"}}]');
-INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 646780878, '[{"child_started":{"entry":9,"run":"01a3185c-5000-73b1-8479-9d1b5603a214"}}]');
-INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 2925793963, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7408-b154-1f9e5425af88"}}]');
-INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 2134092675, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7504-93f7-01d15ab8ae1d"}}]');
+INSERT INTO stored_format.journal VALUES (1, 3, 1800000000001, 4112271641, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7894-b2b1-84bb5200a6ae"}}]');
+INSERT INTO stored_format.journal VALUES (2, 3, 1800000000001, 3279809276, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7476-a9d5-3f505195b8df"}}]');
+INSERT INTO stored_format.journal VALUES (3, 3, 1800000000001, 692031719, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7f9a-b91b-f77b517095a8"}}]');
+INSERT INTO stored_format.journal VALUES (4, 3, 1800000000001, 2711648829, '[{"child_started":{"entry":9,"run":"01a3185c-5000-7218-a220-1a415457940f"}}]');
+INSERT INTO stored_format.journal VALUES (5, 3, 1800000000001, 1114067083, '[{"child_started":{"entry":9,"run":"01a3185c-5000-79f5-9629-b22253eea794"}}]');
+INSERT INTO stored_format.journal VALUES (6, 3, 1800000000001, 3724617956, '[{"child_started":{"entry":9,"run":"01a3185c-5000-77f0-a1f1-5b625731881f"}}]');
+INSERT INTO stored_format.journal VALUES (7, 3, 1800000000001, 3770790910, '[{"child_started":{"entry":9,"run":"01a3185c-5000-705a-90e5-913e5888a56f"}}]');
+INSERT INTO stored_format.journal VALUES (8, 3, 1800000000001, 2325263542, '[{"child_started":{"entry":9,"run":"01a3185c-5000-779c-8149-16cb5b589bb0"}}]');
 INSERT INTO stored_format.journal VALUES (10, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (11, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
 INSERT INTO stored_format.journal VALUES (12, 1, 1800000000001, 3223194627, '[{"closed":{"status":"completed","output":21}}]');
@@ -430,7 +433,7 @@ INSERT INTO stored_format.journal VALUES (1, 7, 1800000010000, 1945414049, '[{"a
 INSERT INTO stored_format.journal VALUES (3, 7, 1800000010000, 4156522790, '[{"unwinding":{"scope":0,"cause":{"kind":"cancelled","message":"no"}}},{"failed":{"entry":12,"failure":{"kind":"cancelled","message":"no"}}},{"undo_started":{"entry":4}}]');
 INSERT INTO stored_format.journal VALUES (3, 8, 1800000010000, 262499888, '[{"undone":{"entry":4}},{"closed":{"status":"cancelled","cause":{"kind":"cancelled","message":"no"},"without_undo":[{"step":"both / child / part","in_doubt":false},{"step":"work cancelled","in_doubt":false}],"unread":[{"channel":"go","count":1}]}}]');
 INSERT INTO stored_format.migrations VALUES (1);
-INSERT INTO stored_format.profiles VALUES (5391776504235998321, '{"name":"process 21429","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
+INSERT INTO stored_format.profiles VALUES (612642970568080135, '{"name":"process 24357","executes":true,"sagas":["order","part"],"input_schemas":{},"handlers":["h"],"destinations":["h"],"schedules":[]}');
 INSERT INTO stored_format.published VALUES (1, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (2, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (3, 'state stage', '1');
@@ -440,66 +443,66 @@ INSERT INTO stored_format.published VALUES (6, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (7, 'state stage', '1');
 INSERT INTO stored_format.published VALUES (8, 'state stage', '1');
 INSERT INTO stored_format.routes VALUES (1, '{"routes":[{"destination":"h","maxRetries":4,"orderBy":"$","retryDelay":{"interval":86400.0,"type":"constant"},"type":"begun"}]}');
-INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-79e7-bf3b-4a61065f1250', 'order', 'default', 'queued', NULL, '{
+INSERT INTO stored_format.runs VALUES (9, 0, '01a3185c-5000-7512-940e-e94c944a2d72', 'order', 'default', 'queued', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'queued', NULL, NULL, NULL, NULL, 1800086400000, 0, 1, 1, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7147-b1e1-113750bdecb5', 'order', 'default', 'running', NULL, '{
+INSERT INTO stored_format.runs VALUES (8, 2, '01a3185c-5000-7f4b-996e-6d00ca2ad1e8', 'order', 'default', 'running', NULL, '{
   "é": "\u0000"
-}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 5391776504235998321, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-7204-b409-534a5a14bc77', 'part', 'default', NULL, NULL, '{
+}', NULL, NULL, NULL, 0, 1800000000000, 'running', NULL, NULL, NULL, 612642970568080135, 1800000000001, NULL, 0, 2, 1, 0, 0, NULL, 1);
+INSERT INTO stored_format.runs VALUES (10, 2, '01a3185c-5000-7894-b2b1-84bb5200a6ae', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7904-8485-b0ee0f2f0fb0', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-70fd-9094-084e91fa6156', 'order', 'default', 'sleeping', NULL, '{
+}', NULL, '01a3185c-5000-7c5e-a32c-7856f9f3d071', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (6, 3, '01a3185c-5000-763d-a85a-611941760e45', 'order', 'default', 'sleeping', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, 1800086400001, 0, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-7ec6-9888-cee2c55a04a0', 'order', 'default', 'compensated', NULL, '{
+INSERT INTO stored_format.runs VALUES (2, 3, '01a3185c-5000-79b8-a08f-7e4e3150e8e8', 'order', 'default', 'compensated', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'compensated', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7879-aa6b-df32aebcbeb6', 'order', 'default', 'failed', NULL, '{
+INSERT INTO stored_format.runs VALUES (4, 3, '01a3185c-5000-7f8f-a7bd-c592cc0d21a0', 'order', 'default', 'failed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'failed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, 1800000000002, NULL);
-INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-7083-84c2-bfb24486954b', 'order', 'default', 'waiting', NULL, '{
+INSERT INTO stored_format.runs VALUES (5, 3, '01a3185c-5000-723e-ad27-5543d96f9f12', 'order', 'default', 'waiting', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'parked', NULL, NULL, NULL, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-7904-8485-b0ee0f2f0fb0', 'order', 'default', 'completed', NULL, '{
+INSERT INTO stored_format.runs VALUES (1, 6, '01a3185c-5000-7c5e-a32c-7856f9f3d071', 'order', 'default', 'completed', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 2, 0, 0, 1800000010000, 1);
-INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-7c24-b5bd-7cf1c030f45b', 'order', 'default', 'cancelled', NULL, '{
+INSERT INTO stored_format.runs VALUES (3, 6, '01a3185c-5000-77a3-938e-fa995d944cb4', 'order', 'default', 'cancelled', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'cancelled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 3, 1, 0, 0, 1800000010000, NULL);
-INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-7849-a206-0e92ad5fcac2', 'order', 'default', 'stuck', NULL, '{
+INSERT INTO stored_format.runs VALUES (7, 3, '01a3185c-5000-74c8-8c71-263fa0804c9a', 'order', 'default', 'stuck', NULL, '{
   "é": "\u0000"
 }', NULL, NULL, NULL, 0, 1800000000000, 'stuck', 'other code', NULL, 1, NULL, NULL, NULL, 0, 2, 1, 0, 0, NULL, 1);
-INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-7587-af18-1a0954318a9f', 'part', 'default', NULL, NULL, '{
+INSERT INTO stored_format.runs VALUES (11, 2, '01a3185c-5000-7476-a9d5-3f505195b8df', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7ec6-9888-cee2c55a04a0', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-73eb-b7a4-05675089b8d3', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-79b8-a08f-7e4e3150e8e8', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (12, 2, '01a3185c-5000-7f9a-b91b-f77b517095a8', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7c24-b5bd-7cf1c030f45b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-74e0-bd5f-281754958fe9', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-77a3-938e-fa995d944cb4', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (13, 2, '01a3185c-5000-7218-a220-1a415457940f', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7879-aa6b-df32aebcbeb6', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-7c0c-8425-718b53f48602', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-7f8f-a7bd-c592cc0d21a0', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (14, 2, '01a3185c-5000-79f5-9629-b22253eea794', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7083-84c2-bfb24486954b', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-73b1-8479-9d1b5603a214', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-723e-ad27-5543d96f9f12', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (15, 2, '01a3185c-5000-77f0-a1f1-5b625731881f', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-70fd-9094-084e91fa6156', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-7408-b154-1f9e5425af88', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-763d-a85a-611941760e45', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (16, 2, '01a3185c-5000-705a-90e5-913e5888a56f', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7849-a206-0e92ad5fcac2', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-7504-93f7-01d15ab8ae1d', 'part', 'default', NULL, NULL, '{
+}', NULL, '01a3185c-5000-74c8-8c71-263fa0804c9a', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.runs VALUES (17, 2, '01a3185c-5000-779c-8149-16cb5b589bb0', 'part', 'default', NULL, NULL, '{
   "é": "\u0000"
-}', NULL, '01a3185c-5000-7147-b1e1-113750bdecb5', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
-INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, '1d8cdef652e05fea83975dfbc3b26b82', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '7696c715d4495d44a1e06b7c55e96216', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, '0e7e9ff95a79584da8b2507ea2bbb1cb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, 'fe115e5b8b0b538eb4887e41c9996920', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, '7a50fd1f080f52959e9c30372fc0c440', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, 'c4f817f19e695fc4a022062d4134cf0b', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, 'd7f3e26c9a7651a9b49dba2c6ca4bbbe', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, '42b436819ca25611b7a0880aa02047cb', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
-INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '4bab01c066e45e98b482043096eafaa6', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+}', NULL, '01a3185c-5000-7f4b-996e-6d00ca2ad1e8', NULL, 0, 1800000000001, 'completed', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 1800000000001, 1);
+INSERT INTO stored_format.signals VALUES (1, 1, 1800000000000, '571c07a509f15e82a352a92df2eeb708', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (2, 1, 1800000000000, '3ee53364481f56c2892578b8328fff4e', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (3, 1, 1800000000000, 'c95488773a575ff98912a45bdbcb1697', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (4, 1, 1800000000000, '618a7ed9becf51c382f0ebf34bc11ae3', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (5, 1, 1800000000000, '78f883e7a5145369b2e1bfd5d95676c6', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (6, 1, 1800000000000, '537957e92f6a5f1d94449450cbfe5399', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (7, 1, 1800000000000, '3fc6ced5a69052218d0ce22fa6efb269', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (8, 1, 1800000000000, '36677e318459509ab23ecc0eff70b6be', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (9, 1, 1800000000000, '35943e54ec7657f986d838540326980b', '{"message":{"to":{"channel":"go"},"value":1,"sent_at":1800000000000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (1, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (2, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (3, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
@@ -508,9 +511,9 @@ INSERT INTO stored_format.signals VALUES (5, 2, 1800000000001, NULL, '{"child_en
 INSERT INTO stored_format.signals VALUES (6, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (7, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
 INSERT INTO stored_format.signals VALUES (8, 2, 1800000000001, NULL, '{"child_ended":{"entry":9,"ending":{"status":"completed","output":21},"at":1800000000001}}');
-INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'de5c722c05d0517f9a723254dea35ca6', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
+INSERT INTO stored_format.signals VALUES (1, 3, 1800000010000, 'ef169c2064105223bf2d57f13a8f90e4', '{"message":{"to":{"channel":"go"},"value":2,"sent_at":1800000010000,"if_waiting":false}}');
 INSERT INTO stored_format.signals VALUES (3, 3, 1800000010000, NULL, '{"cancel":{"reason":"no"}}');
-INSERT INTO stored_format.workers VALUES (5391776504235998321, 35, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
+INSERT INTO stored_format.workers VALUES (612642970568080135, 36, '[]', 1800000016000, NULL, '["order","part"]', 1800000000000);
 SELECT pg_catalog.setval('stored_format.dispatches_number_seq', 8, true);
 SELECT pg_catalog.setval('stored_format.event_numbers', 22, true);
 SELECT pg_catalog.setval('stored_format.inbox_number_seq', 2, true);

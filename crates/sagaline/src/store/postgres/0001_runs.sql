@@ -20,6 +20,7 @@ CREATE SEQUENCE sagaline_run_numbers;
 
 -- Values are in the journal alone, so these rows stay small and are cheap to update. Vacuum comes after a number of
 -- changes and not a share of the table, so that history does not let dead rows pile up in the queues' indexes.
+-- The busy tables may be vacuumed ten times as fast as usual, since the usual pace falls behind pruning at full load.
 CREATE TABLE sagaline_runs (
     number        bigint PRIMARY KEY,
     version       bigint NOT NULL,
@@ -48,7 +49,7 @@ CREATE TABLE sagaline_runs (
     crashes_alone bigint NOT NULL,
     ended_at      bigint,
     holds_key     bigint           -- 1 or null, and nulls are never equal
-) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 50000);
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 50000, autovacuum_vacuum_cost_limit = 2000);
 
 -- These are partial so that the usual run, which completes in memory, stays out of most of them.
 CREATE UNIQUE INDEX runs_by_key ON sagaline_runs (key, saga, tenant, holds_key) WHERE key IS NOT NULL;
@@ -68,7 +69,7 @@ CREATE TABLE sagaline_journal (
     checksum bigint NOT NULL,
     records  text NOT NULL,
     PRIMARY KEY (run, "row")
-);
+) WITH (autovacuum_vacuum_cost_limit = 2000);
 
 CREATE TABLE sagaline_signals (
     run    bigint NOT NULL,
@@ -77,7 +78,7 @@ CREATE TABLE sagaline_signals (
     id     text COLLATE "C",
     body   text NOT NULL,
     PRIMARY KEY (run, number)
-);
+) WITH (autovacuum_vacuum_cost_limit = 2000);
 
 CREATE UNIQUE INDEX signals_by_id ON sagaline_signals (id) WHERE id IS NOT NULL;
 
@@ -102,7 +103,7 @@ CREATE TABLE sagaline_events (
     actor       text,
     traceparent text,
     payload     text NOT NULL
-);
+) WITH (autovacuum_vacuum_cost_limit = 2000);
 
 CREATE INDEX events_of_runs ON sagaline_events (of_run) WHERE of_run <> 0;
 CREATE UNIQUE INDEX events_by_id ON sagaline_events (id, tenant) WHERE of_run = 0;
@@ -126,7 +127,7 @@ CREATE TABLE sagaline_dispatches (
     started_at  bigint, -- of the last attempt
     took_micros bigint,
     resolution  text
-) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 50000);
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 50000, autovacuum_vacuum_cost_limit = 2000);
 
 CREATE INDEX dispatches_by_event ON sagaline_dispatches (event);
 CREATE INDEX dispatches_by_status ON sagaline_dispatches (status, number) WHERE status <> 'complete';
