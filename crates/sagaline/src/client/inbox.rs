@@ -27,7 +27,7 @@ impl Client {
             let done = rows.iter().zip(ready).map(|(row, ready)| settle(worker, row.number, ready));
             if let Some(trouble) = join_all(done).await.into_iter().find_map(Result::err) {
                 // Events that only another worker can route hold up no start or message.
-                if rows[0].kind.as_deref() != Some(Verb::Publish.word().as_bytes()) {
+                if Verb::of(&rows[0].kind) != Some(Verb::Publish) {
                     return Err(trouble);
                 }
                 outcome = Err(trouble);
@@ -143,7 +143,7 @@ fn parse(row: &Submission, value_bytes: usize) -> Result<Entry, String> {
     let payload = Json::check_size(&payload, value_bytes).and_then(|()| Json::parse(&payload));
     let options = json("options", &row.options)?.map(|options| Json::parse::<Options>(&options)).transpose();
     Ok(Entry {
-        verb: Verb::ALL.into_iter().find(|verb| verb.word() == kind).ok_or_else(|| wrong("kind", &kind))?,
+        verb: Verb::of(&row.kind).ok_or_else(|| wrong("kind", &kind))?,
         tenant: text("tenant", &row.tenant)?,
         saga: text("saga", &row.saga)?,
         key: text("key", &row.key)?,

@@ -84,7 +84,12 @@ macro_rules! in_transaction {
 pub(super) use in_transaction;
 
 impl Verb {
-    pub const ALL: [Self; 3] = [Self::Start, Self::Send, Self::Publish];
+    /// From a row's `kind`.
+    pub fn of(kind: &Option<Vec<u8>>) -> Option<Self> {
+        [Self::Start, Self::Send, Self::Publish]
+            .into_iter()
+            .find(|verb| kind.as_deref() == Some(verb.word().as_bytes()))
+    }
 
     pub fn word(self) -> &'static str {
         match self {
@@ -171,7 +176,7 @@ impl Submitted {
             if let Some(error) = row.error {
                 let problem = format!("it was rejected: {}", Plain(&error));
                 // Of the starts that are rejected, only those whose key is held name a run.
-                return Err(match run.filter(|_| row.kind.as_deref() == Some(Verb::Start.word().as_bytes())) {
+                return Err(match run.filter(|_| Verb::of(&row.kind) == Some(Verb::Start)) {
                     Some(holder) => CallError::new(CallErrorKind::KeyConflict, problem).about(holder),
                     None => CallError::invalid(problem).of_input(row.field.map(|field| Invalid::new(field, error))),
                 });

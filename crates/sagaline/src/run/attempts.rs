@@ -175,7 +175,8 @@ impl Run {
     }
 
     async fn try_once(&self, entry: EntryId, job: &mut Job<'_>, attempt: &Attempt) -> Result<Output, Error> {
-        let decode = job.decode;
+        let (decode, panicked) =
+            (job.decode, |panic: Box<dyn Any + Send>| Error::of(Failure::panicked(&*panic).in_doubt()));
         let tried = async {
             let (timeout, work) = (job.timeout, self.begin_work(entry, job, attempt.clone()));
             match timeout {
@@ -187,13 +188,12 @@ impl Run {
             }
         };
         let caught = AssertUnwindSafe(tried).catch_unwind().await;
-        match caught.unwrap_or_else(|panic| Err(Error::of(Failure::panicked(&*panic).in_doubt()))) {
+        match caught.map_err(panicked).flatten() {
             // It may yet commit, whoever stopped waiting for it.
             Err(error) if attempt.has_open_transaction() => {
                 let committed = Box::pin(attempt.settle_transaction(error)).await?;
-                let decoded = catch_unwind(|| decode(committed));
-                decoded
-                    .map_err(|panic| Error::of(Failure::panicked(&*panic).in_doubt()))?
+                catch_unwind(|| decode(committed))
+                    .map_err(panicked)?
                     .map_err(|problem| Error::permanent(problem).unsure())
             }
             ended => ended,
